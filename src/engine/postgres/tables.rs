@@ -41,12 +41,13 @@ fn named<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, wanted: &str) -> Opti
 
 impl Tables {
     pub fn list(server: &Postgres) -> Result<Self> {
+        // A schema that is being dropped is still listed, and its privileges are NULL.
         server.json(
             "SELECT json_build_object('database', current_database(),
                       'has_temporary_tables', has_database_privilege(current_database(), 'TEMP'),
                       'schemas', coalesce(json_agg(s ORDER BY position, name), '[]'))
              FROM (SELECT nspname AS name, array_position(current_schemas(false), nspname) AS position,
-                     has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE') AS may_create,
+                     (has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE')) IS TRUE AS may_create,
                      ARRAY(SELECT json_build_object('oid', c.oid::bigint, 'name', relname) FROM pg_class c
                            WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'f')
                            ORDER BY relname) AS tables
