@@ -12,7 +12,7 @@ pub mod transfer;
 pub mod trino;
 pub mod write;
 
-pub use lower::lower;
+pub use lower::{is_points, lower};
 pub use script::*;
 
 use crate::types::Engine;
@@ -31,10 +31,19 @@ pub struct Options {
     pub run_id: Option<String>,
     /// How many processes a PostgreSQL query may use; `None` leaves the server's setting.
     pub jobs: Option<usize>,
+    /// The sources whose shapes are likely to have hundreds of vertices.
+    pub detailed_sources: Vec<String>,
 }
 
 impl Options {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, tally: false, work_schema: None, run_id: None, jobs: None }
+        Self {
+            engine,
+            tally: false,
+            work_schema: None,
+            run_id: None,
+            jobs: None,
+            detailed_sources: Vec::new(),
+        }
     }
 }

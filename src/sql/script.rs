@@ -82,6 +82,8 @@ pub struct Delivery {
     /// A `SELECT` of the final columns in the final order, for the step's engine. Geometry is in
     /// `crs`: with that SRID on PostGIS, as plain `GEOMETRY` on DuckDB, as WKB on Trino.
     pub query: String,
+    /// Whether the query only picks columns from a work table, and so is not worth storing again.
+    pub is_stored: bool,
     /// `None` where some columns were not visible.
     pub columns: Option<Vec<(String, Type)>>,
     pub crs: Option<Crs>,

@@ -19,10 +19,49 @@ struct Feature {
     shape: Option<Geometry>,
 }
 
+/// What a layer holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shapes {
+    Mixed,
+    /// Mixed, but most have hundreds of vertices.
+    Detailed,
+    /// Points in a table, which PostGIS may search through its own index.
+    PointTable,
+}
+
+/// A shape that winds `size` wide around a centre: a line, polygon, polygon with a hole, or two of them.
+/// Its vertices lie on a lattice, and so do many of its edges.
+pub fn winding(rng: &mut Rng, (x, y): (f64, f64), size: f64) -> String {
+    let kind = rng.u8(..6);
+    let mut path = |x: f64, size: f64, is_closed: bool| {
+        let tooth = size / 128.0;
+        let mut side = |step: i32, sign: f64| {
+            let height = size / 4.0 + f64::from(rng.u8(..3)) * size / 8.0;
+            format!("{} {}", x + f64::from(step) * tooth, y + sign * height)
+        };
+        let mut places: Vec<_> = (-64..=64).map(|step| side(step, 1.0)).collect();
+        places.extend((-64..=64).rev().map(|step| side(step, -1.0)));
+        places.insert(9, places[9].clone());
+        places.extend(is_closed.then(|| places[0].clone()));
+        format!("({})", places.join(","))
+    };
+    match kind {
+        0 => format!("LINESTRING{}", path(x, size, false)),
+        1 => format!("MULTILINESTRING({},{})", path(x, size, false), path(x + size, size / 2.0, true)),
+        2 => format!("POLYGON({},{})", path(x, size, true), path(x, size / 4.0, true)),
+        3 => format!("MULTIPOLYGON(({}),({}))", path(x, size, true), path(x + size, size / 2.0, true)),
+        _ => format!("POLYGON({})", path(x, size, true)),
+    }
+}
+
 /// Whole coordinates on a small grid make ties, duplicates and shared edges common.
-fn shape(rng: &mut Rng, only_points: bool) -> Option<String> {
+pub fn shape(rng: &mut Rng, shapes: Shapes) -> Option<String> {
+    let only_points = shapes == Shapes::PointTable;
     let spread = if rng.u8(..15) == 0 { 90_000 } else { 1 };
     let (x, y) = (400_000 + rng.i64(0..12) * spread, 5_800_000 + rng.i64(0..12) * spread);
+    if shapes == Shapes::Detailed && rng.u8(..4) > 0 {
+        return Some(winding(rng, (x as f64, y as f64), 8.0));
+    }
     let (w, h) = (rng.i64(1..7), rng.i64(1..7));
     Some(match rng.u8(..if only_points { 10 } else { 20 }) {
         0 => return None,
@@ -37,11 +76,11 @@ fn shape(rng: &mut Rng, only_points: bool) -> Option<String> {
     })
 }
 
-fn layer(rng: &mut Rng, count: usize, only_points: bool) -> Vec<Feature> {
+fn layer(rng: &mut Rng, (count, shapes): (usize, Shapes)) -> Vec<Feature> {
     let mut features: Vec<Feature> = Vec::new();
     for id in 1..=count as i64 {
         let twin = features.last().filter(|_| rng.u8(..5) == 0).map(|last| last.wkt.clone());
-        let wkt = twin.unwrap_or_else(|| shape(rng, only_points));
+        let wkt = twin.unwrap_or_else(|| shape(rng, shapes));
         let parsed = wkt.as_deref().filter(|wkt| !wkt.ends_with("EMPTY"));
         let shape =
             parsed.map(|wkt| Geometry::try_from_wkt_str(wkt).unwrap()).filter(|shape| !shape.is_empty());
@@ -207,15 +246,19 @@ fn load_table(project: &Project, name: &str) {
     ));
 }
 
-/// Files on each engine; or point tables, which PostGIS searches through their own indexes.
-pub fn compare(seed: u64, rows: usize, candidates: usize, as_tables: bool) {
+/// Each layer is so many of such shapes.
+pub fn compare(seed: u64, rows: (usize, Shapes), candidates: (usize, Shapes)) {
     let mut rng = Rng::with_seed(seed);
-    let (rows, candidates) = (layer(&mut rng, rows, as_tables), layer(&mut rng, candidates, as_tables));
+    let are_tables = [rows, candidates].map(|(_, shapes)| shapes == Shapes::PointTable);
+    let is_detailed = [rows.1, candidates.1].contains(&Shapes::Detailed);
+    let as_tables = are_tables.contains(&true);
+    let (rows, candidates) = (layer(&mut rng, rows), layer(&mut rng, candidates));
     let project = Project::new();
     let mut text = String::new();
-    for (name, features) in [("ways", &rows), ("things", &candidates)] {
+    for ((name, features), is_table) in [("ways", &rows), ("things", &candidates)].into_iter().zip(are_tables)
+    {
         project.write(&format!("{name}.jsonl"), json_lines(&mut rng, features));
-        if as_tables {
+        if is_table {
             load_table(&project, name);
             let geometry = if crate::SERVER == Engine::Trino { "geometry=wkt crs=EPSG:25833" } else { "" };
             writeln!(text, "source {name} = table {name} key=id {geometry}").unwrap();
@@ -249,6 +292,9 @@ pub fn compare(seed: u64, rows: usize, candidates: usize, as_tables: bool) {
         }
     }
     project.write("m.map", text);
+    if is_detailed {
+        assert!(project.mapc(&["compile", "m.map"]).ok().stdout.contains("Cut long lines"));
+    }
     for engine in ENGINES.into_iter().filter(|engine| !as_tables || *engine != Engine::Duckdb) {
         project.mapc_on(engine, &["run", "m.map"]).ok();
         for (n, (stages, expected)) in cases.iter().enumerate() {

@@ -26,6 +26,7 @@ mod random_layers;
 mod reading;
 mod remote;
 mod schedules;
+mod shortcuts;
 mod spheroid;
 mod support;
 mod syntax;

@@ -171,29 +171,6 @@ fn the_summary_counts_what_was_lost_and_rejects_keep_it() {
     }
 }
 
-/// Enough points that the polygons are cut, on a lattice that lies on their edges and on the cuts.
-#[test]
-fn big_polygons_are_exact_at_their_edges() {
-    let zigzag: String = (0..=400).map(|n| format!("{} {},", f64::from(n) / 5.0, 40 + n % 2 * 3)).collect();
-    let things = format!(
-        "id,wkt\n1,\"POLYGON((0 0,{zigzag}80 0,0 0),(10 10,30 10,20 20,10 10))\"\n2,\"POLYGON((0 0,9 0,0 9,0 0))\"\n"
-    );
-    let shape = |x: i32, y: i32| match (x + y) % 7 {
-        0 => format!("\"LINESTRING({x} {y},{} {})\"", x + 3, y + 1),
-        1 => format!("\"MULTIPOINT({x} {y},{} {y})\"", x + 30),
-        _ => format!("POINT({x} {y})"),
-    };
-    let places = (-2..83).flat_map(|x| (-2..45).map(move |y| (x, y)));
-    let ways: String = places.enumerate().map(|(id, (x, y))| format!("{id},{}\n", shape(x, y))).collect();
-    let stages = "match intersects | reduce agg count(*) as touching | match inside | reduce agg count(*) as inner_ones
-        | match custom on st_intersects(base.geom, geom) | reduce agg count(*) as plain
-        | match custom on st_within(base.geom, geom) | reduce agg count(*) as plain_inner
-        | group agg bool_and(touching = plain and inner_ones = plain_inner) as same, sum(touching) > 3000 as many";
-    let project = Project::pair("EPSG:25833", &format!("id,wkt\n{ways}"), &things, stages);
-    assert!(project.mapc(&["compile", "m.map"]).ok().stdout.contains("Cut big polygons"));
-    project.gives(json!([[true, true]]), 0.0);
-}
-
 /// Enough rows that PostGIS shares them between workers.
 #[test]
 fn slices_give_each_row_once() {
@@ -235,26 +212,4 @@ fn every_example_gives_the_same_rows_on_both_engines() {
         }
     }
     assert!(compared >= 10);
-}
-
-/// Every box around these rows holds the whole cluster, so DuckDB walks its tree of blocks instead.
-#[test]
-fn rows_far_from_a_dense_cluster() {
-    for (crs, step) in [("EPSG:25833", 1.0), ("EPSG:4326", 1e-4)] {
-        let point = |x: i32, y: i32| format!("{} {}", f64::from(x) * step, f64::from(y) * step);
-        let things: String =
-            (0..4900).map(|id| format!("{id},POINT({})\n", point(id * 37 % 70, id / 70))).collect();
-        let far = [(900, 700), (-800, 930), (35, -9000), (-3000, -2500)]
-            .map(|(x, y)| format!("POINT({})", point(x, y)));
-        let line = format!("\"LINESTRING({},{})\"", point(-40, 90), point(100, -30));
-        let ways: String =
-            far.iter().chain([&line]).enumerate().map(|(id, wkt)| format!("{id},{wkt}\n")).collect();
-        let stages = "match nearest k=20 where id <> base.id | reduce agg array_agg(id) as found
-            | match nearest | reduce first id as first_found
-            | match custom on id <> base.id | reduce agg array_agg(id) as ranked
-            | match custom on true | reduce first id as first_ranked
-            | project found[1] = ranked[1] and found[20] = ranked[20] as same, first_found = first_ranked as same_first";
-        let project = Project::pair(crs, &format!("id,wkt\n{ways}"), &format!("id,wkt\n{things}"), stages);
-        project.gives(json!(vec![[true, true]; 5]), 0.0);
-    }
 }

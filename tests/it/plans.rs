@@ -105,3 +105,23 @@ fn postgis_searches_its_index() {
         assert!(index_scans > 0, "{stage}");
     }
 }
+
+#[test]
+fn postgis_searches_points_by_band() {
+    let rows: String = (0..ROWS).map(|id| format!("{id},{},{}\n", id % 60, id / 60)).collect();
+    let rows = format!("id,x,y\n{rows}");
+    let stages = "match within max_distance=2m | reduce agg count(*) as n | group agg max(n) as m";
+    let project = Project::pair("EPSG:25833", &rows, &rows, stages);
+    project.write("m.map", project.read("m.map").replace("geometry=wkt", "x=x y=y"));
+    project.write("s.sql", project.mapc(&["compile", "m.map", "--target", "postgis"]).ok().stdout);
+    let mut command = project.command("psql");
+    command.args([&project.database_url(), "-XqAt"]);
+    let mut searches = 0;
+    nodes(&plans(&project, "EXPLAIN (ANALYZE, TIMING off, FORMAT json)", command), &mut |node| {
+        let condition = node["Index Cond"].as_str().unwrap_or_default();
+        if ["_band", "_x", "_y"].iter().all(|column| condition.contains(column)) {
+            searches += node["Actual Loops"].as_u64().unwrap();
+        }
+    });
+    assert_eq!(searches, ROWS);
+}

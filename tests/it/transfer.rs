@@ -91,6 +91,7 @@ fn every_type_goes_to_postgis_and_back() {
     server.begin(&[]).unwrap();
     server.stage(&binary, &mut duckdb).unwrap();
     let delivery = Delivery {
+        is_stored: false,
         mapping: "m".into(),
         output: "m".into(),
         query: "SELECT * FROM by_binary".into(),

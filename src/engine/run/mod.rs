@@ -1,5 +1,6 @@
 //! Runs a program. Tables are committed, and files put in place, only after its last step.
 
+mod detail;
 mod embed;
 mod summary;
 
@@ -78,6 +79,9 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
             existing = Some(session.duckdb.query(publish::EXISTING_TABLES)?);
         }
         (None, Engine::Duckdb | Engine::Trino) => {}
+    }
+    if options.engine != Engine::Trino {
+        options.detailed_sources = detail::detailed_sources(&program, session);
     }
     let script = sql::lower(&program, options);
     publish::plan(script, &program, options, existing.as_deref())

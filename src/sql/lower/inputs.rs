@@ -31,6 +31,9 @@ impl Lowering<'_> {
             if let Some(&shape) = self.shapes.get(&stored) {
                 self.shapes.insert(own, shape);
             }
+            if self.detailed.contains(&stored) {
+                self.detailed.insert(own);
+            }
         }
         for key in &layer.rows.order {
             let id = self.helper("row", self.ty(key.id).clone());

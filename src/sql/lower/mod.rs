@@ -20,6 +20,8 @@ mod work_tables;
 
 use std::collections::{HashMap, HashSet};
 
+pub use self::sources::is_points;
+
 use self::inputs::Layer;
 use self::needs::Needs;
 use self::query::Rows;
@@ -46,6 +48,7 @@ pub fn lower(program: &Program, options: &Options) -> Script {
         steps: Vec::new(),
         columns: program.columns.clone(),
         shapes: HashMap::new(),
+        detailed: HashSet::new(),
         names: HashSet::new(),
         routines: HashSet::new(),
         layers: HashMap::new(),
@@ -78,6 +81,8 @@ struct Lowering<'a> {
     /// The program's columns, then those that the lowering adds.
     columns: Vec<Column>,
     shapes: HashMap<ColumnId, Shape>,
+    /// Geometry that is likely to have hundreds of vertices.
+    detailed: HashSet<ColumnId>,
     /// Of work tables and `WITH` queries.
     names: HashSet<String>,
     routines: HashSet<(Engine, String)>,

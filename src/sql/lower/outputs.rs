@@ -38,10 +38,12 @@ impl Lowering<'_> {
             OutputColumn::Unseen { .. } => None,
         };
         let columns: Option<Vec<_>> = output.columns.iter().map(typed).collect();
+        // A table has no order, unless someone went to the trouble of giving it one.
+        let is_ordered = !matches!(destination.target, Target::Table { .. }) || self.sorts();
+        let is_stored =
+            columns.is_none() || self.is_work_table(rows) && !is_ordered && crs == self.mapping.crs.as_ref();
         let query = match columns {
             Some(_) => {
-                // A table has no order, unless someone went to the trouble of giving it one.
-                let is_ordered = !matches!(destination.target, Target::Table { .. }) || self.sorts();
                 self.select(rows, output, computed_in.or(crs), is_ordered, |_, name| quote::name(name))
             }
             None => format!("SELECT * FROM {}", self.spread(rows, output, crs)),
@@ -50,6 +52,7 @@ impl Lowering<'_> {
             mapping: self.mapping.name.clone(),
             output: output.name.clone(),
             query,
+            is_stored,
             columns,
             crs: crs.cloned(),
             computed_in: computed_in.cloned(),

@@ -61,6 +61,9 @@ impl Lowering<'_> {
             if let Some(shape) = shape_of(source) {
                 self.shapes.insert(id, shape);
             }
+            if self.options.detailed_sources.contains(&source.name) {
+                self.detailed.insert(id);
+            }
         }
 
         let rows = self.finish(query, "reading");
@@ -399,6 +402,10 @@ fn shape_of(source: &Source) -> Option<Shape> {
         GeometryColumns::One(_) => geometry_facts(source)?.shape,
         GeometryColumns::Coordinates { .. } => Some(Shape::Point),
     }
+}
+
+pub fn is_points(source: &Source) -> bool {
+    matches!(shape_of(source), Some(Shape::Point | Shape::Points))
 }
 
 pub fn may_be_invalid(source: &Source) -> bool {

@@ -8,7 +8,7 @@ use crate::crs::{Crs, CrsKind};
 use crate::ir::{Measure, Metric};
 use crate::sql::{expr, quote};
 use crate::types::Engine;
-use crate::types::Type::{Float, Geometry};
+use crate::types::Type::{self, Float, Geometry};
 
 const SEMI_MAJOR: &str = "6378137::float8";
 const ECCENTRICITY_SQUARED: &str = "0.0066943799901413::float8";
@@ -114,16 +114,18 @@ impl Lowering<'_> {
             )
         };
         let top = |g: &str| format!("greatest(-ST_YMin({g}), ST_YMax({g}))");
-        let span = "(greatest(ST_XMax(v_a), ST_XMax(v_b)) - least(ST_XMin(v_a), ST_XMin(v_b)))";
+        let span =
+            "(greatest(ST_XMax(v_box_a), ST_XMax(v_box_b)) - least(ST_XMin(v_box_a), ST_XMin(v_box_b)))";
         let by_edges = self.distance_by_edges();
-        let latitude =
-            "radians((greatest(ST_YMin(v_a), ST_YMin(v_b)) + least(ST_YMax(v_a), ST_YMax(v_b))) / 2)";
+        let latitude = "radians((greatest(ST_YMin(v_box_a), ST_YMin(v_box_b)) + least(ST_YMax(v_box_a), ST_YMax(v_box_b))) / 2)";
         let e2 = ECCENTRICITY_SQUARED;
         self.define(Routine {
             name: "ground_distance",
             parameters: &[("v_a", Geometry), ("v_b", Geometry)],
             shortcut: Some((format!("{} AND {}", is_point("v_a"), is_point("v_b")), corners)),
             locals: vec![
+                self.box_of("v_box_a", "v_a"),
+                self.box_of("v_box_b", "v_b"),
                 ("v_cos", Float, format!("greatest(cos({latitude}), 1e-9)")),
                 ("v_squeeze", Float, format!("v_cos * (1 + v_cos * v_cos * {e2} / (1 - {e2}))")),
                 (
@@ -137,8 +139,8 @@ impl Lowering<'_> {
                     Float,
                     format!(
                         "radians(least(least({}, {}) + v_flat / {SHORTEST_DEGREE}, 90))",
-                        top("v_a"),
-                        top("v_b")
+                        top("v_box_a"),
+                        top("v_box_b")
                     ),
                 ),
             ],
@@ -150,10 +152,16 @@ impl Lowering<'_> {
                  WHEN least(greatest({a}, {b}),\n      2 * v_flat + least({a}, {b}))\n      \
                  * (tan(v_top) + v_flat / {SEMI_MAJOR}) < {FLAT_METRES} THEN v_flat\n    \
                  ELSE {by_edges}(v_a, v_b, v_flat, cos(v_top)) END",
-                a = size("v_a"),
-                b = size("v_b"),
+                a = size("v_box_a"),
+                b = size("v_box_b"),
             ),
         })
+    }
+
+    /// A local for a geometry's box, whose sides are much quicker to read than the geometry's.
+    pub fn box_of(&self, name: &'static str, geometry: &str) -> (&'static str, Type, String) {
+        let function = if self.engine == Engine::Duckdb { "ST_Extent" } else { "box3d" };
+        (name, Type::Other("box3d".into()), format!("{function}({geometry})"))
     }
 
     /// A routine for the least distance from each side's vertices to the other's edges. `v_bound` is a

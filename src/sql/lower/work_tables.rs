@@ -28,6 +28,7 @@ impl Lowering<'_> {
         self.execute("Rough statistics serve work tables", "SET LOCAL default_statistics_target = 10");
         self.execute("Read tables from their first row", "SET LOCAL synchronize_seqscans = off");
         self.execute("Plan each routine once", "SET LOCAL plan_cache_mode = force_generic_plan");
+        self.execute("Each worker must first load PostGIS", "SET LOCAL parallel_setup_cost = 10000");
         if let Some(jobs) = self.options.jobs {
             // The planner sees no gain in one worker, whatever the leader could do beside it.
             let workers = if jobs > 1 { jobs } else { 0 };
@@ -127,13 +128,17 @@ impl Lowering<'_> {
         }
     }
 
+    /// Whether the rows lie in a table that the script made on a server.
+    pub fn is_work_table(&self, rows: &Rows) -> bool {
+        self.drops.contains(&format!("TABLE {}", rows.from))
+    }
+
     /// Gives PostgreSQL's planner the statistics of a work table that is about to be joined.
     pub fn analyze(&mut self, rows: &Rows, columns: impl IntoIterator<Item = ColumnId>) {
         let mut names: Vec<_> = columns.into_iter().filter_map(|id| rows.columns.get(&id).cloned()).collect();
         names.sort();
         names.dedup();
-        let is_work_table = self.drops.contains(&format!("TABLE {}", rows.from));
-        if self.engine == Engine::Postgis && is_work_table && !names.is_empty() {
+        if self.engine == Engine::Postgis && self.is_work_table(rows) && !names.is_empty() {
             self.execute("", format!("ANALYZE {} ({})", rows.from, names.join(", ")));
         }
     }

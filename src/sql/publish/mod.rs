@@ -45,7 +45,7 @@ struct Publication<'a> {
     name: &'a TableName,
     mode: Option<&'a WriteMode>,
     key: &'a [String],
-    /// The work table that holds the result, quoted.
+    /// The work table that holds the result, or a view of one, quoted.
     result: String,
 }
 
@@ -102,9 +102,16 @@ pub fn plan(
         };
         let at_step = |(comment, action)| Step { comment, on: script.engine, span: step.span, action };
         first.extend(checks.into_iter().map(at_step));
-        let gather =
-            (step.comment.clone(), Action::Execute(create_work_table(&publication.result, &query, options)));
-        let tidy = (String::new(), Action::Execute(format!("DROP TABLE {}", publication.result)));
+        let result = &publication.result;
+        let (gather, tidy) = match script.engine == Engine::Postgis && delivery.is_stored {
+            true => {
+                let kind = if options.work_schema.is_some() { "" } else { "TEMP " };
+                (format!("CREATE {kind}VIEW {result} AS\n{query}"), format!("DROP VIEW {result}"))
+            }
+            false => (create_work_table(result, &query, options), format!("DROP TABLE {result}")),
+        };
+        let (gather, tidy) =
+            ((step.comment.clone(), Action::Execute(gather)), (String::new(), Action::Execute(tidy)));
         let before = [gather].into_iter().chain(publication.key_check());
         steps.extend(before.map(at_step));
         let writing = if is_duckdb && !has_raw { &mut last } else { &mut steps };

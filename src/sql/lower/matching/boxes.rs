@@ -2,7 +2,8 @@
 
 use super::super::Lowering;
 use super::super::query::{Query, Rows};
-use super::super::spheroid::wrapped;
+use super::super::routine::Routine;
+use super::super::spheroid::{SHORTEST_DEGREE, wrapped};
 use super::space::Space;
 use super::{CANDIDATE, ROW, Search};
 use crate::ir::ColumnId;
@@ -73,8 +74,30 @@ impl Lowering<'_> {
                 query.sql(searched),
                 query.sql(space.candidate)
             ));
+            if self.is_point(space.row) != self.is_point(space.candidate) {
+                let sql = [space.row, space.candidate, area, reach].map(|id| query.sql(id));
+                query.filter(format!("{}({})", self.may_reach(), sql.join(", ")));
+            }
         }
         self.no_farther(query, search, reach)
+    }
+
+    /// A routine that rules out most pairs in a box for a fraction of the cost of measuring them. No
+    /// degree in the box is shorter than those at its poleward side.
+    fn may_reach(&mut self) -> String {
+        let squeeze = "cos(radians(least(greatest(-ST_YMin(v_box), ST_YMax(v_box)), 90)))";
+        let apart = self.plane_distance("ST_Scale(v_a, v_squeeze, 1)", "ST_Scale(v_b, v_squeeze, 1)", true);
+        self.define(Routine {
+            name: "may_reach",
+            parameters: &[("v_a", Type::Geometry), ("v_b", Type::Geometry), ("v_area", Type::Geometry), ("v_metres", Type::Float)],
+            shortcut: None,
+            locals: vec![self.box_of("v_box", "v_area"), ("v_squeeze", Type::Float, squeeze.into())],
+            returns: Type::Bool,
+            result: format!(
+                "ST_XMin(v_box) <= -180 OR ST_XMax(v_box) >= 180 OR ST_XMax(v_box) - ST_XMin(v_box) >= 180\n    \
+                 OR {apart} * {SHORTEST_DEGREE} <= v_metres * 1.001"
+            ),
+        })
     }
 
     /// The pairs of a query that has both sides, where they are no farther than `reach`.

@@ -5,7 +5,8 @@
 
 use super::super::Lowering;
 use super::super::query::{Query, Rows, nested, unique};
-use super::curve::{Anchor, runs_for};
+use super::bounds::runs_for;
+use super::curve::Anchor;
 use super::{CANDIDATE, Pairs, ROW, Search};
 use crate::catalog::TableName;
 use crate::ir::{ColumnId, Expr, ExprKind, Predicate};

@@ -21,6 +21,10 @@ impl Conditions {
         self.equalities.iter().chain(&self.others).collect()
     }
 
+    pub fn candidate_keys(&self) -> Vec<ColumnId> {
+        self.equal.iter().map(|(_, key)| *key).collect()
+    }
+
     pub fn columns(&self) -> Live {
         self.all().into_iter().flat_map(Expr::columns).collect()
     }

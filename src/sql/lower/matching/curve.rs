@@ -6,23 +6,13 @@
 use super::super::Lowering;
 use super::super::needs::Live;
 use super::super::query::{Query, Rows};
-use super::super::spheroid::LONGEST_DEGREE;
 use super::boxes::Strips;
 use super::{CANDIDATE, Pairs, ROW, Search};
 use crate::ir::ColumnId;
 use crate::types::Type;
 
-/// For a greater k, a row looks at the boxes of runs of candidates, so that its work stays constant.
-const MOST_RUNS: u32 = 6;
-
 /// A condition on the pair may rule out any neighbour, so the search widens by these factors.
 const WIDENINGS: [u32; 2] = [16, 256];
-
-/// How many candidates make a run, and how many runs hold that many `neighbours`.
-pub fn runs_for(neighbours: u32) -> (u32, i32) {
-    let run = neighbours.div_ceil(MOST_RUNS);
-    (run, neighbours.div_ceil(run) as i32)
-}
 
 /// A point on each geometry, and its place on the curve.
 #[derive(Clone, Copy)]
@@ -33,12 +23,12 @@ pub struct Anchor {
 }
 
 /// The two sides, ready for any number of rounds.
-struct Layout {
+pub(super) struct Layout {
     /// Asks for the ids of the pairs alone; their other columns are fetched for the k that remain.
-    search: Search,
-    row: Anchor,
-    candidate: Anchor,
-    strips: Option<Strips>,
+    pub search: Search,
+    pub row: Anchor,
+    pub candidate: Anchor,
+    pub strips: Option<Strips>,
     limit: Option<f64>,
 }
 
@@ -256,15 +246,20 @@ impl Lowering<'_> {
         let reach = self.helper("reach", Type::Float);
         let mut query = Query::of(rows, "r");
         let bound = neighbours.map(|neighbours| self.bound(layout, &mut query, rows, neighbours));
-        // Generous with rounding: a candidate that ties with the k-th must be found.
-        let bound = bound.map(|bound| format!("{bound} * 1.000000001 + {}", self.number(2.0 * space.grain)));
+        let bound = bound.map(|bound| self.with_slack(&bound, space));
         let ceiling = limit.map_or("'infinity'::float8".to_owned(), |limit| self.number(limit));
         query.add(reach, bound.map_or(ceiling.clone(), |bound| format!("least({bound}, {ceiling})")));
+        let is_costly = space.is_spheroid() || !self.has_points(space);
+        let is_tightened =
+            search.has_cut_candidates && is_costly && neighbours == Some(1) && strips.is_none();
         let anchor = [layout.row.x, layout.row.y, layout.row.place];
-        query.keep(rows.ids().into_iter().filter(|id| !anchor.contains(id)));
+        query.keep(rows.ids().into_iter().filter(|id| is_tightened || !anchor.contains(id)));
         let reaching = self.finish(query, "reaching");
-        let reaching =
+        let mut reaching =
             self.store(reaching, "reach", "Bound each row's distance by its neighbours on the curve");
+        if is_tightened {
+            reaching = self.tightened(layout, &reaching, reach);
+        }
 
         let mut bounded = self.where_row(&reaching, reach, "< 'infinity'::float8", "bounded");
         let crowded = neighbours
@@ -286,104 +281,5 @@ impl Lowering<'_> {
         let pairs = self.union(&parts, "in_reach");
         let pairs = Pairs { rows: self.by_distance(&pairs, space), owner: Some(search.rows.row_id()) };
         self.first_pairs(pairs, k, &Live::from([search.candidates.row_id(), space.distance])).rows
-    }
-
-    /// Joins the curve to `query`, and returns SQL for a distance within which the row has that many
-    /// `neighbours`. It is NULL where the curve shows too few.
-    fn bound(&mut self, layout: &Layout, query: &mut Query, rows: &Rows, neighbours: u32) -> String {
-        let (run, runs) = runs_for(neighbours);
-        let offsets: Vec<i32> = (-runs..=runs + 1).collect();
-        let curve = self.curve(layout, rows, run, &offsets);
-        let strip = layout
-            .strips
-            .map_or(String::new(), |strips| format!("n.strip = {} AND ", query.sql(strips.shift)));
-        query.join_text(format!(
-            "ASOF LEFT JOIN {curve} AS n ON {strip}{} >= n.place",
-            query.sql(layout.row.place)
-        ));
-
-        let space = layout.search.space();
-        let (x, y) = (query.sql(layout.row.x), query.sql(layout.row.y));
-        let kth = |values: Vec<String>| match values.join(",\n    ") {
-            values if runs == 1 => format!("least(\n    {values})"),
-            values => format!("list_sort([\n    {values}])[{runs}]"),
-        };
-        if run == 1 && !space.is_spheroid() && !self.is_point(space.row) {
-            // A line or polygon can be much nearer to a neighbour than its anchor is.
-            let row = query.sql(space.row);
-            let distances =
-                (0..offsets.len()).map(|n| format!("ST_Distance({row}, ST_Point(n.x{n}, n.y{n}))"));
-            return self.scaled(kth(distances.collect()), space.unit());
-        }
-        let square = match space.is_spheroid() {
-            // The length of the straight line in degrees, with each degree at its longest.
-            true => self.routine(
-                "ground_square",
-                "(v_dx, v_dy, v_y) AS power(v_dx * cos(radians(greatest(abs(v_y) - v_dy, 0))), 2) + v_dy * v_dy",
-            ),
-            false => self.routine("square", "(v_dx, v_dy) AS v_dx * v_dx + v_dy * v_dy"),
-        };
-        let latitude = if space.is_spheroid() { format!(", {y}") } else { String::new() };
-        let squares = (0..offsets.len()).map(|index| {
-            let apart = |own: &str, axis: &str| match run {
-                1 => format!("abs({own} - n.{axis}{index})"),
-                _ => format!("abs({own} - n.{axis}{index}) + n.half_{axis}{index}"),
-            };
-            format!("{square}({}, {}{latitude})", apart(&x, "x"), apart(&y, "y"))
-        });
-        let unit = if space.is_spheroid() { LONGEST_DEGREE } else { space.unit() };
-        self.scaled(format!("sqrt({})", kth(squares.collect())), unit)
-    }
-
-    /// A table of the places on the curve, each with the runs of candidates at `offsets` from it.
-    fn curve(&mut self, layout: &Layout, rows: &Rows, run: u32, offsets: &[i32]) -> String {
-        let candidates = &layout.search.candidates;
-        let Anchor { x, y, place } = layout.candidate;
-        let [x, y, place] = [x, y, place].map(|id| &candidates.columns[&id]);
-        let strip = layout.strips.map_or("0", |strips| &candidates.columns[&strips.shift]);
-        let partition = if layout.strips.is_some() { "PARTITION BY strip " } else { "" };
-        let mut points =
-            format!("SELECT {strip} AS strip, {place} AS place, {x} AS x, {y} AS y FROM {}", candidates.from);
-        if rows.with.is_empty() {
-            points += &format!(" WHERE EXISTS (FROM {})", rows.from);
-        }
-        let mut fields = vec!["x", "y"];
-        if run > 1 {
-            fields.extend(["half_x", "half_y"]);
-            let middle = |axis: &str| {
-                format!(
-                    "(min({axis}) + max({axis})) / 2 AS {axis}, (max({axis}) - min({axis})) / 2 AS half_{axis}"
-                )
-            };
-            points = format!(
-                "SELECT strip, min(place) AS place, {}, {}\n  \
-                 FROM (SELECT *, (row_number() OVER ({partition}ORDER BY place) - 1) // {run} AS run FROM ({points}))\n  \
-                 GROUP BY strip, run HAVING count(*) = {run}",
-                middle("x"),
-                middle("y")
-            );
-        }
-        let around = offsets.iter().enumerate().map(|(index, offset)| {
-            let field = |field: &&str| match offset {
-                0 => format!("{field} AS {field}{index}"),
-                ..0 => format!("lag({field}, {}) OVER along AS {field}{index}", -offset),
-                _ => format!("lead({field}, {offset}) OVER along AS {field}{index}"),
-            };
-            fields.iter().map(field).collect::<Vec<_>>().join(", ")
-        });
-        // The candidates are stored in order, and the bound holds in any order: no need to sort again.
-        let along = if run == 1 && partition.is_empty() {
-            String::new()
-        } else {
-            format!("{partition}ORDER BY place")
-        };
-        let (table, create) = self.new_table("curve");
-        let statement = format!(
-            "{create} AS\nSELECT\n  strip, CASE WHEN row_number() OVER along = 1 THEN 0 ELSE place END AS place,\n  {}\n\
-             FROM (\n  {points}\n)\nWINDOW along AS ({along})",
-            around.collect::<Vec<_>>().join(",\n  ")
-        );
-        self.execute("Note the candidates on either side of each place on the curve", statement);
-        table
     }
 }

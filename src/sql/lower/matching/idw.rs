@@ -85,12 +85,17 @@ impl Lowering<'_> {
         let weights = gather(self, weight);
         let neighbours = if fetched.is_empty() { Vec::new() } else { gather(self, candidates.row_id()) };
         let samples: Vec<_> = values.iter().map(|(id, sample)| (*id, gather(self, *sample))).collect();
-        let gathered = self.collapse(query, &pairs, &idw.aggregates, live);
+        let mut gathered = self.collapse(query, &pairs, &idw.aggregates, live);
+        let total = self.helper("total_weight", Type::Float);
+        if *k <= WIDEST {
+            let mut query = Query::of(&gathered.rows, "r");
+            query.keep(gathered.rows.ids());
+            query.add(total, sql_of(&query, &weights).join(" + "));
+            gathered.rows = self.finish(query, "totalled");
+        }
 
         let mut query = Query::of(&gathered.rows, "r");
         query.keep(gathered.owner.into_iter().chain(idw.aggregates.iter().map(|(id, _)| *id)));
-        let sql_of =
-            |query: &Query, ids: &[ColumnId]| ids.iter().map(|id| query.sql(*id)).collect::<Vec<_>>();
         let weights = sql_of(&query, &weights);
         let mut samples: Vec<_> =
             samples.iter().map(|(id, columns)| (*id, sql_of(&query, columns))).collect();
@@ -106,8 +111,8 @@ impl Lowering<'_> {
         for (id, samples) in samples {
             let is_list = matches!(self.ty(id), Type::List(_));
             let mean = match (*k <= WIDEST, is_list) {
-                (true, false) => mean(&samples, &weights),
-                (true, true) => zipped_mean(&samples, &weights, self.engine),
+                (true, false) => mean(&samples, &weights, &query.sql(total)),
+                (true, true) => zipped_mean(&samples, &weights, &query.sql(total), self.engine),
                 (false, _) => gathered_mean(&samples[0], &weights[0], is_list, self.engine),
             };
             query.add(id, mean);
@@ -116,8 +121,12 @@ impl Lowering<'_> {
     }
 }
 
+fn sql_of(query: &Query, ids: &[ColumnId]) -> Vec<String> {
+    ids.iter().map(|id| query.sql(*id)).collect()
+}
+
 /// A NULL sample carries no weight.
-fn mean(samples: &[String], weights: &[String]) -> String {
+fn mean(samples: &[String], weights: &[String], total_weight: &str) -> String {
     let sum = |term: &dyn Fn(&String, &String) -> String| {
         samples
             .iter()
@@ -126,34 +135,47 @@ fn mean(samples: &[String], weights: &[String]) -> String {
             .collect::<Vec<_>>()
             .join(" + ")
     };
-    let complete = format!("({}) / ({})", sum(&|v, w| format!("{v} * {w}")), sum(&|_, w| w.clone()));
+    let complete = format!("({}) / {total_weight}", sum(&|v, w| format!("{v} * {w}")));
     let total = sum(&|v, w| format!("coalesce({v} * {w}, 0)"));
     let weight = sum(&|v, w| format!("CASE WHEN {v} IS NULL THEN 0 ELSE {w} END"));
     format!("coalesce({complete},\n    ({total})\n    / nullif({weight}, 0))")
 }
 
 /// As long as the longest list; NULL if all the lists are.
-fn zipped_mean(lists: &[String], weights: &[String], engine: Engine) -> String {
+fn zipped_mean(lists: &[String], weights: &[String], total_weight: &str, engine: Engine) -> String {
     let all = lists.join(", ");
+    let mean = |samples: &[String]| mean(samples, weights, total_weight);
+    let mut shortcut = String::new();
     let zipped = match engine {
         Engine::Trino => {
             let samples: Vec<_> = lists.iter().map(|list| format!("element_at({list}, v_i)")).collect();
-            each_place(&format!("ARRAY[{all}]"), &mean(&samples, weights))
+            each_place(&format!("ARRAY[{all}]"), &mean(&samples))
         }
         Engine::Duckdb => {
             let samples: Vec<_> = (1..=lists.len()).map(|n| format!("v_zip[{n}]")).collect();
-            format!("list_transform(list_zip({all}), lambda v_zip: {})", mean(&samples, weights))
+            // Allowing for NULLs takes twice as long. Lists that each have as many values as the next
+            // has places are all of one length, and hold none.
+            let next = lists.iter().cycle().skip(1);
+            let full = lists.iter().zip(next).map(|(list, next)| format!("list_count({list}) = len({next})"));
+            let scaled = lists.iter().zip(weights).map(|(list, w)| format!("[v_x * {w} FOR v_x IN {list}]"));
+            shortcut = format!(
+                "WHEN {} THEN\n    [({}) / {total_weight} FOR v_zip IN list_zip(\n    {})]\n    ",
+                full.collect::<Vec<_>>().join(" AND "),
+                samples.join(" + "),
+                scaled.collect::<Vec<_>>().join(", ")
+            );
+            format!("list_transform(list_zip({all}), lambda v_zip: {})", mean(&samples))
         }
         Engine::Postgis => {
             let samples: Vec<_> = (1..=lists.len()).map(|n| format!("v_{n}")).collect();
             let zipped =
                 lists.iter().zip(&samples).map(|(list, sample)| format!("unnest({list}) AS {sample}"));
             let zipped = zipped.collect::<Vec<_>>().join(", ");
-            format!("ARRAY(SELECT {}\n    FROM (SELECT {zipped}) AS zipped)", mean(&samples, weights))
+            format!("ARRAY(SELECT {}\n    FROM (SELECT {zipped}) AS zipped)", mean(&samples))
         }
     };
     let any: Vec<_> = lists.iter().map(|list| format!("{list} IS NOT NULL")).collect();
-    format!("CASE WHEN {} THEN\n    {zipped} END", any.join(" OR "))
+    format!("CASE {shortcut}WHEN {} THEN\n    {zipped} END", any.join(" OR "))
 }
 
 /// On Trino, the list of `item` for each place `v_i` of the longest of `lists`.

@@ -38,7 +38,7 @@ impl Lowering<'_> {
             _ => self.in_spatial_order(search),
         };
         if self.engine == Engine::Duckdb {
-            queries.extend(self.pairs_by_pieces(&mut uncut, predicate));
+            queries.extend(self.pairs_by_scanlines(&mut uncut, predicate));
         }
         queries.push(self.spatial_join(&uncut, |row, candidate| test(predicate, &row, &candidate)));
         let parts = queries.into_iter().map(|mut query| {

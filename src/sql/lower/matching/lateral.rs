@@ -18,36 +18,6 @@ struct Ranking {
 }
 
 impl Lowering<'_> {
-    /// Copies the candidates to an indexed work table, unless their own table's index serves.
-    pub(super) fn index_candidates(&mut self, search: &mut Search) {
-        let geometry = search.space().candidate;
-        if search.candidates.indexed != Some(geometry) || !search.conditions.equal.is_empty() {
-            self.copy_candidates(search, &[geometry]);
-        }
-    }
-
-    fn copy_candidates(&mut self, search: &mut Search, geometries: &[ColumnId]) {
-        let keys: Vec<_> = search.conditions.equal.iter().map(|(_, key)| *key).collect();
-        let mut query = Query::of(&search.candidates, "r");
-        query.keep(
-            search.needed().into_iter().chain(geometries.iter().copied()).chain([search.space().own.1]),
-        );
-        let rows = self.finish(query, "chosen");
-        let rows = self.store(rows, "candidates", "Copy the candidates, to index them");
-        for geometry in geometries {
-            self.execute(
-                "",
-                format!("CREATE INDEX ON {} USING gist ({})", rows.from, rows.columns[geometry]),
-            );
-        }
-        if !keys.is_empty() {
-            let names: Vec<_> = keys.iter().map(|id| rows.columns[id].as_str()).collect();
-            self.execute("", format!("CREATE INDEX ON {} ({})", rows.from, names.join(", ")));
-        }
-        self.analyze(&rows, keys.iter().chain(geometries).copied());
-        search.candidates = rows;
-    }
-
     /// The candidates, as seen from one row.
     pub(super) fn candidates_of_row(search: &Search) -> Query {
         let mut query = Query::of(&search.candidates, CANDIDATE);
@@ -162,7 +132,7 @@ impl Lowering<'_> {
         }
         let mut query = Query::of(&search.candidates, "r");
         query.keep(search.candidates.ids());
-        let keys = search.conditions.equal.iter().map(|(_, key)| *key).chain([search.space().candidate]);
+        let keys = search.conditions.candidate_keys().into_iter().chain([search.space().candidate]);
         let twins = keys.map(|id| query.sql(id)).collect::<Vec<_>>().join(", ");
         let ordering = self.ordering(&mut query, &search.candidates.order);
         let position = self.helper("twin", Type::Int);
@@ -200,7 +170,7 @@ impl Lowering<'_> {
         query.keep(candidates.ids());
         query.add(flat, format!("ST_Scale({}, {squeeze}, 1)", query.sql(space.candidate)));
         search.candidates = self.finish(query, "flattened");
-        self.copy_candidates(search, &[space.candidate, flat]);
+        self.copy_candidates(search, &[flat, space.candidate]);
         Ranking { geometry: flat, squeeze: Some(squeeze) }
     }
 

@@ -2,15 +2,18 @@
 //! the pairs, the reduction collapses them, and the result is joined back to the rows.
 
 mod blocks;
+mod bounds;
 mod boxes;
 mod cluster;
 mod conditions;
 mod curve;
 mod idw;
+mod indexes;
 mod join;
 mod lateral;
-mod pieces;
+mod parts;
 mod reduce;
+mod scanlines;
 mod space;
 mod within;
 
@@ -33,6 +36,10 @@ struct Search {
     conditions: Conditions,
     /// The columns that the pairs must have.
     wanted: Live,
+    /// The compiler cannot know that such SQL is safe to run in parallel.
+    holds_raw_sql: bool,
+    /// The candidates are short runs of long lines.
+    has_cut_candidates: bool,
 }
 
 /// The pairs that a strategy found.
@@ -76,23 +83,9 @@ impl Lowering<'_> {
         if is_joined {
             search.wanted.extend(after.iter().filter(|id| search.rows.has(**id)));
         }
-        let pairs = match (&step.pairing, self.engine) {
-            (Pairing::Nearest { k, max_distance, .. }, Engine::Duckdb) => {
-                self.nearest_by_curve(&search, *k, *max_distance)
-            }
-            (Pairing::Nearest { k, max_distance, .. }, Engine::Postgis) => {
-                self.nearest_by_index(&mut search, *k, *max_distance)
-            }
-            (Pairing::Nearest { k, max_distance, .. }, Engine::Trino) => {
-                self.nearest_on_cluster(&search, *k, *max_distance)
-            }
-            (Pairing::Spatial { predicate, .. }, Engine::Trino) => {
-                self.related_on_cluster(&search, *predicate)
-            }
-            (Pairing::Within { max_distance, .. }, _) => self.within(&mut search, *max_distance),
-            (Pairing::Spatial { predicate, .. }, _) => self.related(&mut search, *predicate),
-            (Pairing::On { .. }, _) => self.on_condition(&mut search),
-            (Pairing::OnKeepingCandidates { .. }, _) => self.keeping_candidates(&mut search),
+        let pairs = match self.pairs_by_parts(&mut search, &step.pairing) {
+            Some(pairs) => pairs,
+            None => self.find_pairs(&mut search, &step.pairing),
         };
         let reduced = self.reduce(pairs, &search.candidates, step, after);
         let matched = self.helper("matched", Type::Bool);
@@ -101,12 +94,11 @@ impl Lowering<'_> {
             Some(owner) => {
                 Rows { order: [&[owner.into()], &reduced.rows.order[..]].concat(), ..reduced.rows }
             }
+            None if is_lateral => self.rejoin(&search.rows_by_place(), reduced, step, matched, after),
             None => self.rejoin(&search.rows, reduced, step, matched, after),
         };
         result.estimate = search.rows.estimate.filter(|_| !step.pairing.repeats_rows());
 
-        let mut comment = self.describe(step);
-        let is_opaque = needs::match_inputs(step, after).into_iter().any(holds_raw_sql);
         let is_plain = matches!(step.pairing, Pairing::Spatial { .. }) && search.conditions.all().is_empty();
         // A prepared polygon is lost unless its side stays the outer one, so that side is the one sliced.
         let sliced = match search.candidates.order[..] {
@@ -116,16 +108,51 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        if let Some((slices, by)) = self.slices(&search.rows).zip(sliced).filter(|_| !is_opaque) {
-            result = self.in_slices(result, by, slices, &comment);
-            comment += ", in slices side by side";
-        }
-        let result = self.store(result, &self.mapping.name, &comment);
+        let result = self.store_in_slices(result, &search, sliced, &self.mapping.name, &self.describe(step));
         self.end_partitioning();
         self.tally_unmatched(&search.rows, &result, step, matched);
         match &step.unmatched {
             Unmatched::Reject(output) => self.divert(result, matched, Some(output), after),
             Unmatched::Keep | Unmatched::Drop => result,
+        }
+    }
+
+    fn find_pairs(&mut self, search: &mut Search, pairing: &Pairing) -> Pairs {
+        match (pairing, self.engine) {
+            (Pairing::Nearest { k, max_distance, .. }, Engine::Duckdb) => {
+                self.nearest_by_curve(search, *k, *max_distance)
+            }
+            (Pairing::Nearest { k, max_distance, .. }, Engine::Postgis) => {
+                self.nearest_by_index(search, *k, *max_distance)
+            }
+            (Pairing::Nearest { k, max_distance, .. }, Engine::Trino) => {
+                self.nearest_on_cluster(search, *k, *max_distance)
+            }
+            (Pairing::Spatial { predicate, .. }, Engine::Trino) => {
+                self.related_on_cluster(search, *predicate)
+            }
+            (Pairing::Within { max_distance, .. }, _) => self.within(search, *max_distance),
+            (Pairing::Spatial { predicate, .. }, _) => self.related(search, *predicate),
+            (Pairing::On { .. }, _) => self.on_condition(search),
+            (Pairing::OnKeepingCandidates { .. }, _) => self.keeping_candidates(search),
+        }
+    }
+
+    /// Stores the result of a search, in slices `by` a column where the engine gains from that.
+    fn store_in_slices(
+        &mut self,
+        rows: Rows,
+        search: &Search,
+        by: Option<ColumnId>,
+        label: &str,
+        comment: &str,
+    ) -> Rows {
+        match self.slices(&search.rows).zip(by).filter(|_| !search.holds_raw_sql) {
+            Some((slices, by)) => {
+                let rows = self.in_slices(rows, by, slices, comment);
+                self.store(rows, label, &format!("{comment}, in slices side by side"))
+            }
+            None => self.store(rows, label, comment),
         }
     }
 
@@ -141,7 +168,18 @@ impl Lowering<'_> {
             wanted.insert(pair.distance);
         }
         let rows = self.numbered(rows, before);
-        let mut search = Search { rows, candidates, space: None, conditions: Conditions::default(), wanted };
+        let is_raw = |expr: &Expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. });
+        let holds_raw_sql = needs::match_inputs(step, after).into_iter().any(|expr| expr.any(is_raw));
+        let conditions = Conditions::default();
+        let mut search = Search {
+            rows,
+            candidates,
+            space: None,
+            conditions,
+            wanted,
+            holds_raw_sql,
+            has_cut_candidates: false,
+        };
         self.sort_conditions(&mut search, step, before);
         if let Some(pair) = &step.geometry {
             self.enter_space(&mut search, pair, &step.pairing);
@@ -254,9 +292,4 @@ impl Lowering<'_> {
         query.order = vec![Key::from(position)];
         Pairs { rows: self.finish(query, "ranked"), owner }
     }
-}
-
-/// The compiler cannot know that such SQL is safe to run in parallel.
-fn holds_raw_sql(expr: &Expr) -> bool {
-    expr.any(|expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. }))
 }

@@ -73,6 +73,9 @@ impl Lowering<'_> {
         if let Some(&shape) = self.shapes.get(&geometry) {
             self.shapes.insert(id, shape);
         }
+        if self.detailed.contains(&geometry) {
+            self.detailed.insert(id);
+        }
         id
     }
 

@@ -23,19 +23,18 @@ impl Lowering<'_> {
                 let sorted = self.in_spatial_order(search);
                 (self.spatial_join(&sorted, is_near), Some(search.rows.row_id()))
             }
+            // From a point, the test costs as much as the distance, so the distance is the test.
+            Engine::Postgis if self.has_points(space) => {
+                let mut query = self.candidates_around_row(search, &radius);
+                let reach = self.helper("reach", Type::Float);
+                query.define(reach, self.number(limit));
+                let rows = self.no_farther(query, search, reach);
+                return Pairs { rows: self.by_distance(&rows, space), owner: None };
+            }
             Engine::Postgis => {
                 self.index_candidates(search);
                 let mut query = Self::candidates_of_row(search);
-                let (row, candidate) = (query.sql(space.row), query.sql(space.candidate));
-                if self.has_points(space) {
-                    // From a point, the test costs as much as the distance, so the distance is the test.
-                    query.filter(format!("{candidate} && ST_Expand({row}, {radius})"));
-                    let reach = self.helper("reach", Type::Float);
-                    query.define(reach, self.number(limit));
-                    let rows = self.no_farther(query, search, reach);
-                    return Pairs { rows: self.by_distance(&rows, space), owner: None };
-                }
-                query.filter(is_near(row, candidate));
+                query.filter(is_near(query.sql(space.row), query.sql(space.candidate)));
                 self.fence(&mut query);
                 (query, None)
             }
