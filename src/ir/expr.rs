@@ -176,6 +176,18 @@ impl Expr {
         found
     }
 
+    /// The conditions that `and` joins, in order; or just itself.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Binary { operator: Operator::And, left, right } => {
+                let mut all = left.conjuncts();
+                all.extend(right.conjuncts());
+                all
+            }
+            _ => vec![self],
+        }
+    }
+
     /// The columns that it reads.
     pub fn columns(&self) -> Vec<ColumnId> {
         let mut found = Vec::new();

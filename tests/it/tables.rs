@@ -118,3 +118,48 @@ fn long_numbers_and_curves_reach_a_file() {
     let rows = declare("{ id: text }").rows(POSTGIS, "m.map");
     assert_eq!(rows, json!([["12345678901234567891", 2.5, "MULTILINESTRING ((0 0, 1 1))"]]));
 }
+
+/// Plots 7 and 900 cross themselves, and the rows lie by the first.
+#[test]
+fn only_the_polygons_that_can_matter_are_read_and_repaired() {
+    for (srid, unit, key) in [(25833, 1.0, ", ADD PRIMARY KEY (id)"), (4326, 1e-5, "")] {
+        let project = Project::new();
+        project.sql(&format!(
+            "CREATE TABLE plots AS SELECT id, id % 2 AS side, ST_Scale(ST_Translate(ST_GeomFromText(
+               CASE WHEN id IN (7, 900) THEN 'POLYGON((0 0,8 8,8 0,0 8,0 0))' ELSE 'POLYGON((0 0,8 0,8 8,0 8,0 0))' END,
+               {srid}), id * 10, 0), {unit}, {unit}) AS geom FROM generate_series(1, 1000) AS id;
+             ALTER TABLE plots ALTER geom TYPE geometry(Polygon, {srid}) {key};
+             CREATE INDEX ON plots USING gist (geom);
+             CREATE TABLE wells AS SELECT id, ST_Point(x * {unit}, 4 * {unit}, {srid}) AS geom
+             FROM (VALUES (1, 71), (2, 71), (3, 83), (4, NULL)) AS well(id, x);
+             ANALYZE plots, wells"
+        ));
+        let found = "| reduce agg array_agg(id) as found | project found";
+        let cases = [
+            (format!("wells {{ match inside plots {found}"), json!([[[7]], [[7]], [[8]], [[]]])),
+            (
+                format!("wells {{ match within plots max_distance=4m {found}"),
+                json!([[[7, 6]], [[7, 6]], [[8]], [[]]]),
+            ),
+            (
+                format!("wells {{ match nearest plots where side = 1 and id <> 9 {found}"),
+                json!([[[7]], [[7]], [[7]], [[]]]),
+            ),
+            (
+                format!("wells {{ match nearest plots k=2 {found}"),
+                json!([[[7, 6]], [[7, 6]], [[8, 7]], [[]]]),
+            ),
+            (
+                format!("wells {{ match nearest plots k=2 where id = 7 {found}"),
+                json!([[[7]], [[7]], [[7]], [[]]]),
+            ),
+            ("plots { where id in (8, 7) and st_isvalid(geom) | project id".into(), json!([[7], [8]])),
+        ];
+        for (mapping, expected) in cases {
+            let sources = "source plots = table plots\nsource wells = table wells";
+            project.write("m.map", format!("{sources}\nmapping m from {mapping} }}"));
+            project.mapc_on(POSTGIS, &["run", "m.map", "-o", "out.jsonl"]).ok().says("repaired 1 invalid");
+            assert_eq!(project.rows_in("out.jsonl"), expected, "{srid}: {mapping}");
+        }
+    }
+}

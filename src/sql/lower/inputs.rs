@@ -23,6 +23,10 @@ impl Lowering<'_> {
     /// The relation's rows under the input's own ids, so that a relation can meet itself.
     pub fn input(&mut self, input: &Input) -> Rows {
         let layer = self.layer(&input.relation);
+        self.under_own_ids(&layer, input)
+    }
+
+    pub fn under_own_ids(&mut self, layer: &Layer, input: &Input) -> Rows {
         let named = input.columns.iter().map(|(id, name)| (Some(*id), layer.named.get(name).copied()));
         let mut rows = Rows { columns: BTreeMap::new(), order: Vec::new(), ..layer.rows.clone() };
         for pair in named.chain([(input.geom, layer.geom), (input.unseen, layer.unseen)]) {
@@ -49,8 +53,13 @@ impl Lowering<'_> {
         rows
     }
 
+    /// What the relation's layer is known by, in the working CRS.
+    pub fn layer_key(&self, relation: &Relation) -> (Relation, Option<String>) {
+        (relation.clone(), self.mapping.crs.as_ref().map(|crs| crs.definition.clone()))
+    }
+
     fn layer(&mut self, relation: &Relation) -> Layer {
-        let key = (relation.clone(), self.mapping.crs.as_ref().map(|crs| crs.definition.clone()));
+        let key = self.layer_key(relation);
         if let Some(layer) = self.layers.get(&key) {
             return layer.clone();
         }

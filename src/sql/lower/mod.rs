@@ -7,6 +7,7 @@ mod cast_losses;
 mod cluster_tables;
 mod inputs;
 mod matching;
+mod narrowing;
 mod needs;
 mod outputs;
 mod parallel;
@@ -105,8 +106,7 @@ impl<'a> Lowering<'a> {
         match &mapping.body {
             Body::Pipeline { pipeline, output } => {
                 self.guard_assumed_metres();
-                let rows = self.input(&pipeline.input);
-                self.tally(Tally::RowsIn, format!("SELECT count(*) AS n FROM {} AS r", rows.from));
+                let rows = self.first_rows(pipeline);
                 let rows = self.steps(rows, &pipeline.steps, self.needs.of_output(index, output));
                 self.span = Some(mapping.span);
                 self.output(rows, output, Relation::Mapping(index));

@@ -20,15 +20,23 @@ impl Lowering<'_> {
     pub fn source(&mut self, source: &Source, wanted: &Wanted) -> Layer {
         let is_staged = matches!(source.location, Location::File(_)) && self.engine != Engine::Duckdb;
         if !is_staged {
-            return self.load(source, wanted);
+            return self.load(source, wanted, may_be_invalid(source));
         }
         let server = std::mem::replace(&mut self.engine, Engine::Duckdb);
-        let layer = self.load(source, wanted);
+        let layer = self.load(source, wanted, may_be_invalid(source));
         self.engine = server;
         self.stage(source, layer)
     }
 
-    fn load(&mut self, source: &Source, wanted: &Wanted) -> Layer {
+    /// A PostGIS table as it stands, if only its polygons' repair would have it copied.
+    pub fn unrepaired(&mut self, source: &Source, wanted: &Wanted) -> Option<Layer> {
+        let is_table = matches!(source.location, Location::Table(_))
+            && source.description.as_ref().is_some_and(|table| table.is_plain_table);
+        let is_possible = self.engine == Engine::Postgis && is_table && self.reprojection(source).is_none();
+        (is_possible && may_be_invalid(source)).then(|| self.load(source, wanted, false))
+    }
+
+    fn load(&mut self, source: &Source, wanted: &Wanted, repairs: bool) -> Layer {
         let scan = read::scan(source);
         for statement in scan.setup {
             self.execute(format!("Prepare to read {}", source.name), statement);
@@ -67,8 +75,7 @@ impl Lowering<'_> {
         }
 
         let rows = self.finish(query, "reading");
-        let is_changed =
-            layer.geom.is_some() && (self.reprojection(source).is_some() || may_be_invalid(source));
+        let is_changed = layer.geom.is_some() && (self.reprojection(source).is_some() || repairs);
         layer.rows = if self.engine == Engine::Trino {
             self.copy_on_cluster(source, rows, layer.geom)
         } else if is_addressed && !is_changed {
@@ -94,7 +101,7 @@ impl Lowering<'_> {
         let has_address = table.is_some_and(|table| table.is_plain_table);
         let (ty, sql) = match has_address {
             true => (Type::Other("tid".into()), format!("{ALIAS}.ctid")),
-            false => (Type::Int, "row_number() OVER ()".to_owned()),
+            false => (Type::Int, read::row_number(source, ALIAS)),
         };
         let id = self.helper("row", ty);
         query.add(id, sql);
@@ -115,7 +122,7 @@ impl Lowering<'_> {
         rows
     }
 
-    fn copy(&mut self, source: &Source, mut rows: Rows, geom: Option<ColumnId>) -> Rows {
+    pub fn copy(&mut self, source: &Source, mut rows: Rows, geom: Option<ColumnId>) -> Rows {
         let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
         let mut carried = rows.ids();
         carried.retain(|id| rows.order.iter().all(|key| key.id != *id));

@@ -364,6 +364,14 @@ impl Lowering<'_> {
     }
 }
 
+/// What one unit of the CRS measures, in the plane.
+pub fn unit_of(metric: Metric) -> f64 {
+    match metric {
+        Metric::Plane { metres_per_unit } => metres_per_unit,
+        Metric::AssumedMetres | Metric::Spheroid => 1.0,
+    }
+}
+
 /// The same box on the other side of the antimeridian, or NULL if it does not cross it.
 pub fn wrapped(ground_box: &str) -> String {
     format!(

@@ -28,6 +28,13 @@ impl Lowering<'_> {
         self.execute("Rough statistics serve work tables", "SET LOCAL default_statistics_target = 10");
         self.execute("Read tables from their first row", "SET LOCAL synchronize_seqscans = off");
         self.execute("Plan each routine once", "SET LOCAL plan_cache_mode = force_generic_plan");
+        self.execute(
+            "Compress large values the quick way, where the server can",
+            quote::do_block(
+                "BEGIN\n  PERFORM set_config(name, 'lz4', true) FROM pg_settings\n  \
+                 WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);\nEND",
+            ),
+        );
         self.execute("Each worker must first load PostGIS", "SET LOCAL parallel_setup_cost = 10000");
         if let Some(jobs) = self.options.jobs {
             // The planner sees no gain in one worker, whatever the leader could do beside it.

@@ -6,7 +6,7 @@ mod trino;
 
 pub use file::{attach, gdal_call, parquet_call, path_literal, stand_in};
 
-use crate::catalog::{Location, Spelling, StoredColumn};
+use crate::catalog::{FilePart, Location, Reader, Spelling, StoredColumn};
 use crate::ir::{GeometryColumns, Source};
 use crate::sql::quote;
 use crate::types::{Engine, Type, same_name};
@@ -28,6 +28,20 @@ pub fn scan(source: &Source) -> Scan {
             let described = source.description.as_ref().and_then(|description| description.table.as_ref());
             Scan { setup: Vec::new(), from: quote::table(described.unwrap_or(written)) }
         }
+    }
+}
+
+/// SQL for the place of the scanned row `alias`, from 1.
+pub fn row_number(source: &Source, alias: &str) -> String {
+    let facts = source.description.as_ref().and_then(|description| description.file.as_ref());
+    let is_one_parquet = facts.is_some_and(|facts| {
+        facts.matches.is_none()
+            && matches!(&facts.parts[..], [FilePart { reader: Reader::Parquet, paths, .. }] if paths.len() == 1)
+    });
+    // Counting rows as they come keeps DuckDB to one core.
+    match is_one_parquet && stored(source, "file_row_number").is_none() {
+        true => format!("{alias}.file_row_number + 1"),
+        false => "row_number() OVER ()".into(),
     }
 }
 

@@ -5,6 +5,7 @@ use super::super::query::{Query, Rows};
 use super::super::spheroid::LONGEST_DEGREE;
 use super::curve::{Anchor, Layout};
 use super::space::Space;
+use crate::catalog::Shape;
 use crate::ir::ColumnId;
 use crate::types::Type;
 
@@ -38,7 +39,7 @@ impl Lowering<'_> {
             query.sql(layout.row.place)
         ));
 
-        self.to_anchors(layout, query, offsets.len(), (run, runs))
+        self.row_to_anchors(layout, query, offsets.len(), (run, runs))
     }
 
     /// The rows, with their `reach` cut back to the nearest anchor in their box. The curve bounds a row
@@ -54,7 +55,7 @@ impl Lowering<'_> {
         ));
         query.hazards.spatial_join = true;
         let nearest = self.helper("nearest", Type::Float);
-        let bound = format!("min({})", self.to_anchors(layout, &query, 1, (1, 1)));
+        let bound = format!("min({})", self.row_to_anchors(layout, &query, 1, (1, 1)));
         query.add(nearest, self.with_slack(&bound, space));
         query.clause(format!("GROUP BY {}", query.sql(rows.row_id())));
         let anchors = self.finish(query, "to_anchors");
@@ -74,7 +75,7 @@ impl Lowering<'_> {
     }
 
     /// SQL for a distance within which `runs` of the `count` runs of candidates in `n` lie.
-    fn to_anchors(
+    fn row_to_anchors(
         &mut self,
         layout: &Layout,
         query: &Query,
@@ -83,30 +84,6 @@ impl Lowering<'_> {
     ) -> String {
         let space = layout.search.space();
         let (x, y) = (query.sql(layout.row.x), query.sql(layout.row.y));
-        let kth = |values: Vec<String>| match values.join(",\n    ") {
-            values if runs == 1 => format!("least(\n    {values})"),
-            values => format!("list_sort([\n    {values}])[{runs}]"),
-        };
-        if run == 1 && !self.is_point(space.row) {
-            // A line or polygon can be much nearer to a neighbour than its anchor is.
-            let row = query.sql(space.row);
-            let nearest = |row: &str, squeeze: &str| {
-                let distance = |n| format!("ST_Distance({row}, ST_Point(n.x{n}{squeeze}, n.y{n}))");
-                kth((0..count).map(distance).collect())
-            };
-            if !space.is_spheroid() {
-                return self.scaled(nearest(&row, ""), space.unit());
-            }
-            // Degrees are flattened at the row's side nearest the equator, and grow on the way from there.
-            let flat = nearest("v_row", " * v_squeeze");
-            let flat = format!("[{flat}\n    FOR v_row IN [ST_Scale({row}, v_squeeze, 1)]]");
-            let low = format!("greatest(ST_YMin({row}), -ST_YMax({row}), 0)");
-            let metres = format!(
-                "[v_flat * {LONGEST_DEGREE} * greatest(1, cos(radians(greatest({low} - v_flat, 0))) / v_squeeze)\n    \
-                 FOR v_flat IN {flat}][1]"
-            );
-            return format!("[{metres}\n    FOR v_squeeze IN [greatest(cos(radians({low})), 0.01)]][1]");
-        }
         let square = match space.is_spheroid() {
             // The length of the straight line in degrees, with each degree at its longest.
             true => self.routine(
@@ -124,7 +101,36 @@ impl Lowering<'_> {
             format!("{square}({}, {}{latitude})", apart(&x, "x"), apart(&y, "y"))
         });
         let unit = if space.is_spheroid() { LONGEST_DEGREE } else { space.unit() };
-        self.scaled(format!("sqrt({})", kth(squares.collect())), unit)
+        let from_anchor = self.scaled(format!("sqrt({})", kth(squares.collect(), runs)), unit);
+        if run > 1 || self.is_point(space.row) {
+            return from_anchor;
+        }
+        let row = query.sql(space.row);
+        let from_shape = self.shape_to_anchors(&row, space, count, runs);
+        match self.shapes.get(&space.row) {
+            Some(Shape::Lines | Shape::Polygons) => from_shape,
+            _ => format!("CASE WHEN ST_NPoints({row}) = 1 THEN {from_anchor}\n  ELSE {from_shape} END"),
+        }
+    }
+
+    /// The same from a line or polygon, which can be much nearer to a neighbour than its anchor is.
+    fn shape_to_anchors(&self, row: &str, space: Space, count: usize, k: i32) -> String {
+        let nearest = |row: &str, squeeze: &str| {
+            let distance = |n| format!("ST_Distance({row}, ST_Point(n.x{n}{squeeze}, n.y{n}))");
+            kth((0..count).map(distance).collect(), k)
+        };
+        if !space.is_spheroid() {
+            return self.scaled(nearest(row, ""), space.unit());
+        }
+        // Degrees are flattened at the row's side nearest the equator, and grow on the way from there.
+        let flat = nearest("v_row", " * v_squeeze");
+        let flat = format!("[{flat}\n    FOR v_row IN [ST_Scale({row}, v_squeeze, 1)]]");
+        let low = format!("greatest(ST_YMin({row}), -ST_YMax({row}), 0)");
+        let metres = format!(
+            "[v_flat * {LONGEST_DEGREE} * greatest(1, cos(radians(greatest({low} - v_flat, 0))) / v_squeeze)\n    \
+             FOR v_flat IN {flat}][1]"
+        );
+        format!("[{metres}\n    FOR v_squeeze IN [greatest(cos(radians({low})), 0.01)]][1]")
     }
 
     /// A table of the places on the curve, each with the runs of candidates at `offsets` from it.
@@ -177,5 +183,13 @@ impl Lowering<'_> {
         );
         self.execute("Note the candidates on either side of each place on the curve", statement);
         table
+    }
+}
+
+/// SQL for the k-th smallest of `values`.
+fn kth(values: Vec<String>, k: i32) -> String {
+    match values.join(",\n    ") {
+        values if k == 1 => format!("least(\n    {values})"),
+        values => format!("list_sort([\n    {values}])[{k}]"),
     }
 }

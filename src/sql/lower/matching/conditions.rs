@@ -30,16 +30,6 @@ impl Conditions {
     }
 }
 
-fn conjuncts<'a>(condition: &'a Expr, found: &mut Vec<&'a Expr>) {
-    match &condition.kind {
-        ExprKind::Binary { operator: Operator::And, left, right } => {
-            conjuncts(left, found);
-            conjuncts(right, found);
-        }
-        _ => found.push(condition),
-    }
-}
-
 fn reads_only(expr: &Expr, rows: &Rows) -> bool {
     expr.columns().iter().all(|id| rows.has(*id))
 }
@@ -47,12 +37,11 @@ fn reads_only(expr: &Expr, rows: &Rows) -> bool {
 impl Lowering<'_> {
     /// Applies the conditions that read the candidate alone, once, and files the rest in `search`.
     pub(super) fn sort_conditions(&mut self, search: &mut Search, step: &Match, live: &Live) {
-        let mut all = Vec::new();
-        step.filter.iter().for_each(|condition| conjuncts(condition, &mut all));
+        let mut all: Vec<_> = step.filter.iter().flat_map(Expr::conjuncts).collect();
         // A candidate that fails `on` must still come out of a right or full join.
         let removing =
             if matches!(step.pairing, Pairing::OnKeepingCandidates { .. }) { all.len() } else { usize::MAX };
-        step.pairing.condition().iter().for_each(|condition| conjuncts(condition, &mut all));
+        all.extend(step.pairing.condition().into_iter().flat_map(Expr::conjuncts));
 
         let mut own = Vec::new();
         let (mut row_keys, mut candidate_keys) = (Vec::new(), Vec::new());

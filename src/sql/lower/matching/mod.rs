@@ -156,8 +156,8 @@ impl Lowering<'_> {
         }
     }
 
-    fn search(&mut self, rows: Rows, step: &Match, before: &Live, after: &Live) -> Search {
-        let candidates = self.input(&step.candidates);
+    fn search(&mut self, mut rows: Rows, step: &Match, before: &Live, after: &Live) -> Search {
+        let candidates = self.candidates_for(&mut rows, step);
         let candidates = self.tally_cast_losses(candidates, &needs::match_inputs(step, after));
 
         let mut wanted: Live =

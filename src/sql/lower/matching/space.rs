@@ -2,6 +2,7 @@
 
 use super::super::Lowering;
 use super::super::query::{Key, Query, Rows};
+use super::super::spheroid::unit_of;
 use super::Search;
 use crate::catalog::Shape;
 use crate::crs::CrsKind;
@@ -29,12 +30,8 @@ impl Space {
         self.metric == Metric::Spheroid
     }
 
-    /// What one unit of the CRS measures, in the plane.
     pub fn unit(&self) -> f64 {
-        match self.metric {
-            Metric::Plane { metres_per_unit } => metres_per_unit,
-            Metric::AssumedMetres | Metric::Spheroid => 1.0,
-        }
+        unit_of(self.metric)
     }
 
     /// The greatest distance that counts as at most `limit`.
@@ -87,7 +84,7 @@ impl Lowering<'_> {
         self.is_point(space.row) || self.is_point(space.candidate)
     }
 
-    pub(super) fn number(&self, value: f64) -> String {
+    pub fn number(&self, value: f64) -> String {
         if value.fract() == 0.0 && value < 1e15 {
             value.to_string()
         } else {
