@@ -13,6 +13,7 @@ LAYERS = {
     "roads_ll": "SELECT id, ST_Transform(geom, 'EPSG:25833', 'EPSG:4326', true) AS geom FROM roads",
     "trees_ll": "SELECT id, ST_Transform(geom, 'EPSG:25833', 'EPSG:4326', true) AS geom FROM trees",
     "sensors_ll": "SELECT id, ST_Transform(geom, 'EPSG:25833', 'EPSG:4326', true) AS geom FROM sensors",
+    "districts_ll": "SELECT id, ST_Transform(geom, 'EPSG:25833', 'EPSG:4326', true) AS geom FROM districts",
     "plots": "SELECT id, ST_Buffer(geom, 15, 2) AS geom FROM trees WHERE id % 12 = 0",
     "verges": "SELECT id, ST_Buffer(geom, 10, 2) AS geom FROM roads WHERE id % 4 = 0",
     "long_lines": "SELECT id, ST_Boundary(geom) AS geom FROM districts",
@@ -49,11 +50,15 @@ JOBS = {
     "long lines, nearest": f"long_lines {{ match nearest trees | {FIRST}",
     "long lines, within": "long_lines { match within trees max_distance=20m | reduce agg count(*) as n",
     "nearest long line": f"sensors {{ match nearest long_lines | {FIRST}",
+    "near big polygons": "roads { match within districts max_distance=100m | reduce agg count(*) as n",
+    "nearest big polygon": f"roads {{ match nearest districts where id % 10 = 0 | {FIRST}",
+    "lon/lat, in big polygons": f"trees_ll {{ match intersects districts_ll | {FIRST}",
+    "lon/lat, nearest big polygon": f"sensors_ll {{ match nearest districts_ll where id % 10 = 0 | {FIRST}",
     "cluster with outliers": f"cluster {{ match nearest cluster where id <> base.id | {FIRST}",
     "far from a cluster": f"sensors {{ match nearest cluster | {FIRST}",
     "identical points": f"crowd {{ match nearest crowd k=3 | {FIRST}",
     "k=100": "sensors { match nearest trees k=100 | reduce agg avg(height) as height",
-    "where equals the row": f"sensors {{ match nearest trees where id % 500 = base.id % 500 | {FIRST}",
+    "where equals the row": f"roads {{ match nearest trees where id % 500 = base.id % 500 | {FIRST}",
     "where reads the row": f"roads {{ match nearest sensors where no2 > base.id % 60 | {FIRST}",
     "50 columns": f"broad {{ match nearest sensors | {FIRST}",
     "five matches": "roads { "
@@ -65,6 +70,7 @@ JOBS = {
     "CSV in and out": f"roads_csv {{ match nearest sensors | {FIRST} | into file 'out.csv'",
     "GeoPackage in and out": f"roads_gpkg {{ match nearest sensors | {FIRST} | into file 'out.gpkg'",
     "ten rows": f"ten {{ match nearest stations | {FIRST}",
+    "ten rows, many polygons": f"ten {{ match nearest plots | {FIRST}",
 }
 
 FORMATS = """source roads_csv = file 'roads.csv' geometry=geom crs=EPSG:25833
@@ -75,7 +81,7 @@ source roads_gpkg = file 'roads.gpkg'
 def prepare(folder: Path) -> str:
     """Makes the extra layers, and returns their `source` lines."""
     lines = harness.file_sources(tuple(LAYERS))
-    if (folder / "roads.gpkg").exists():
+    if all((folder / name).exists() for name in ("roads.gpkg", *(f"{layer}.parquet" for layer in LAYERS))):
         return lines
     database = duckdb.connect()
     database.execute("LOAD spatial")

@@ -2,13 +2,14 @@
 
 use crate::support::{Engine, Finished, Project};
 
-const SEARCHES: [(&str, &str); 12] = [
+const SEARCHES: [(&str, &str); 13] = [
     ("EPSG:25833", "match within max_distance=2m | reduce none id as found"),
     ("EPSG:25833", "match within max_distance=2m keep_unmatched=true | reduce none id as found"),
     ("EPSG:25833", "match within max_distance=2m keep_unmatched=false | reduce agg min(id) as found"),
     ("EPSG:25833", "match nearest k=3"),
     ("EPSG:25833", "match nearest where id <> base.id"),
     ("EPSG:25833", "match nearest max_distance=9m where id % 7 = base.id % 7"),
+    ("EPSG:25833", "match nearest k=3 where id % 2000 = base.id"),
     ("EPSG:25833", "match within max_distance=2m where id <> base.id"),
     ("EPSG:25833", "match intersects keep_unmatched=true where id <> base.id"),
     ("EPSG:25833", "match custom on distance < 2m and id > base.id"),

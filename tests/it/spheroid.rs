@@ -93,14 +93,16 @@ fn distances_and_searches() {
         | match nearest k=2 | reduce agg array_agg(id) as near
         | match nearest k=1 where id <> base.id | reduce first id as other_one
         | match within max_distance=9km | reduce agg array_agg(id) as close_by
-        | project distances, near, other_one, close_by";
+        | match nearest k=2 where id % 3 = base.id % 3 | reduce agg array_agg(id) as alike
+        | project distances, near, other_one, close_by, alike";
     let project = Project::pair("EPSG:4326", &csv(&ways), &csv(&things), stages);
     let rows = ways.iter().enumerate().map(|(own, way)| {
         let distances: Vec<_> = things.iter().map(|thing| between(way, thing)).collect();
         let mut ids: Vec<_> = (0..things.len()).collect();
         ids.sort_by(|a, b| distances[*a].total_cmp(&distances[*b]));
         let close_by: Vec<_> = ids.iter().filter(|id| distances[**id] <= 9000.0).collect();
-        json!([distances, ids[..2], ids.iter().find(|id| **id != own), close_by])
+        let alike: Vec<_> = ids.iter().filter(|id| **id % 3 == own % 3).take(2).collect();
+        json!([distances, ids[..2], ids.iter().find(|id| **id != own), close_by, alike])
     });
     let expected: Vec<_> = rows.collect();
     for engine in ENGINES {

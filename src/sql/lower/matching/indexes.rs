@@ -21,7 +21,7 @@ const POINTS_PER_ROW: u64 = 5;
 
 impl Search {
     /// Whether there are at most `each` candidates a row, as far as is known.
-    fn has_candidates_per_row(&self, each: u64) -> bool {
+    pub(super) fn has_candidates_per_row(&self, each: u64) -> bool {
         self.rows.estimate.zip(self.candidates.estimate).is_none_or(|(rows, all)| all <= each * rows)
     }
 
@@ -79,7 +79,7 @@ impl Lowering<'_> {
         query
     }
 
-    fn btree(&mut self, rows: &Rows, columns: &[ColumnId]) {
+    pub(super) fn btree(&mut self, rows: &Rows, columns: &[ColumnId]) {
         let names: Vec<_> = columns.iter().map(|id| rows.columns[id].as_str()).collect();
         self.execute("", format!("CREATE INDEX ON {} ({})", rows.from, names.join(", ")));
     }

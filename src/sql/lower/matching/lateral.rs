@@ -3,19 +3,10 @@
 use super::super::Lowering;
 use super::super::query::{Query, Rows};
 use super::super::spheroid::{EQUATOR_DEGREE, LONGEST_DEGREE, SHORTEST_DEGREE, wrapped};
+use super::ranking::Ranking;
 use super::{CANDIDATE, Pairs, ROW, Search};
-use crate::ir::ColumnId;
+use crate::ir::{ColumnId, Expr};
 use crate::types::Type;
-
-/// Degrees of longitude are squeezed no further, so that distortion stays finite near the poles.
-const LEAST_SQUEEZE: f64 = 0.1;
-
-/// What an index ranks candidates by: their geometry, or on the spheroid a flat copy of it.
-struct Ranking {
-    geometry: ColumnId,
-    /// SQL for the factor by which longitudes were scaled in that copy.
-    squeeze: Option<String>,
-}
 
 impl Lowering<'_> {
     /// The candidates, as seen from one row.
@@ -79,7 +70,10 @@ impl Lowering<'_> {
         query.see(&search.rows, ROW);
         let [last, next] = [k, k + 1].map(|n| format!("(array_agg({}))[{n}]", query.sql(apart)));
         let ceiling = limit.map_or("NULL".to_owned(), |limit| self.number(limit));
-        let grain = self.number(2.0 * space.grain);
+        let mut grain = self.number(2.0 * space.grain);
+        if let Some(tiles) = &ranking.tiles {
+            grain = format!("({grain} + {})", self.scaled(tiles.error.clone(), 2.0 * space.unit()));
+        }
         let reach = self.helper("reach", Type::Float);
         query.add(
             reach,
@@ -106,12 +100,12 @@ impl Lowering<'_> {
         query.depend_on(&doubt);
         query.filter(format!("NOT EXISTS (SELECT FROM {})", doubt.from));
         query.see(&search.rows, ROW);
-        let distance = if space.is_spheroid() { self.distance(&query, space) } else { query.sql(apart) };
+        let distance = if ranking.is_exact() { query.sql(apart) } else { self.distance(&query, space) };
         query.define(space.distance, distance);
         query.keep(searched.ids());
         query.clause(format!("LIMIT {k}"));
         let mut certain = self.finish(query, "certain");
-        if space.is_spheroid() && limit.is_some() {
+        if !ranking.is_exact() && limit.is_some() {
             let mut query = Query::of(&certain, "r");
             query.filter(format!("{} <= {ceiling}", query.sql(space.distance)));
             query.keep(certain.ids());
@@ -132,46 +126,13 @@ impl Lowering<'_> {
         }
         let mut query = Query::of(&search.candidates, "r");
         query.keep(search.candidates.ids());
-        let keys = search.conditions.candidate_keys().into_iter().chain([search.space().candidate]);
+        let keys = [search.space().candidate].into_iter().chain(search.conditions.candidate_keys());
         let twins = keys.map(|id| query.sql(id)).collect::<Vec<_>>().join(", ");
         let ordering = self.ordering(&mut query, &search.candidates.order);
         let position = self.helper("twin", Type::Int);
         query.add(position, format!("row_number() OVER (PARTITION BY {twins} ORDER BY {ordering})"));
         let numbered = self.finish(query, "twins");
         search.candidates = self.where_row(&numbered, position, &format!("<= {k}"), "first_twins");
-    }
-
-    /// Indexes the candidates. On the spheroid, it also indexes a copy whose longitudes are squeezed to
-    /// their true scale at the candidates' mean latitude, unless a few rows meet a large indexed table.
-    fn ranking(&mut self, search: &mut Search) -> Ranking {
-        let space = search.space();
-        let sizes = search.rows.estimate.zip(search.candidates.estimate);
-        let is_dwarfed =
-            search.candidates.indexed.is_some() && sizes.is_some_and(|(rows, all)| rows < all / 10);
-        if !space.is_spheroid() || is_dwarfed {
-            self.index_candidates(search);
-            return Ranking { geometry: space.candidate, squeeze: space.is_spheroid().then(|| "1".into()) };
-        }
-        let candidates = self.stored(search.candidates.clone(), "candidates", "Choose the candidates");
-        let (table, create) = self.new_table("squeeze");
-        let latitude = format!("avg(abs(ST_YMin({})))", candidates.columns[&space.candidate]);
-        let factor = format!(
-            "SELECT greatest(cos(radians({latitude})), {LEAST_SQUEEZE}) AS factor FROM {} AS r",
-            candidates.from
-        );
-        self.execute(
-            "Find the true scale of longitude near the candidates",
-            format!("{create} AS\n{factor}"),
-        );
-        let squeeze = format!("(SELECT factor FROM {table})");
-
-        let flat = self.helper("flat", Type::Geometry);
-        let mut query = Query::of(&candidates, "r");
-        query.keep(candidates.ids());
-        query.add(flat, format!("ST_Scale({}, {squeeze}, 1)", query.sql(space.candidate)));
-        search.candidates = self.finish(query, "flattened");
-        self.copy_candidates(search, &[flat, space.candidate]);
-        Ranking { geometry: flat, squeeze: Some(squeeze) }
     }
 
     /// A routine that takes the flat distances of the k-th and the next candidate. If the first k may not
@@ -207,31 +168,44 @@ $routine$"
         let space = search.space();
         let mut query = Self::candidates_of_row(search);
         let (row, ranked) = (query.sql(space.row), query.sql(ranking.geometry));
-        let flattened = |geometry: &str| match &ranking.squeeze {
-            Some(squeeze) => format!("(SELECT ST_Scale({geometry}, {squeeze}, 1))"),
-            None => geometry.to_owned(),
-        };
-        let in_index = format!("{ranked} <-> {}", flattened(&row));
+        let in_index = format!("{ranked} <-> {}", ranking.moved(&row));
         query.filter(format!("NOT ST_IsEmpty({row}) AND NOT ST_IsEmpty({ranked})"));
         let in_plane = self.scaled(format!("({in_index})"), space.unit());
-        let distance = if space.is_spheroid() { self.distance(&query, space) } else { in_plane.clone() };
+        let distance = if ranking.is_exact() { in_plane.clone() } else { self.distance(&query, space) };
         query.define(space.distance, distance);
         self.define_overlap(&mut query, search);
-        if let Some(limit) = limit {
-            let within = match space.is_spheroid() {
-                true => format!("{ranked} && {}", flattened(&self.ground_box(&row, &self.number(limit)))),
-                false => format!("ST_DWithin({ranked}, {row}, {})", self.number(limit / space.unit())),
-            };
-            query.filter(within);
+        match limit {
+            Some(limit) if ranking.is_exact() => {
+                query.filter(format!("ST_DWithin({ranked}, {row}, {})", self.number(limit / space.unit())));
+            }
+            Some(limit) => {
+                let area = self.search_box(space, &row, self.number(limit));
+                query.filter(format!("{ranked} && {}", ranking.moved(&area)));
+            }
+            None => {}
         }
-        for condition in search.conditions.all() {
-            let sql = self.value(&mut query, condition);
-            query.filter(sql);
+        let mut all_of = |this: &mut Self, conditions: &[Expr]| {
+            let sql: Vec<_> = conditions.iter().map(|condition| this.value(&mut query, condition)).collect();
+            (!sql.is_empty()).then(|| sql.join(" AND "))
+        };
+        let same_class = all_of(self, &search.conditions.equalities);
+        let others = all_of(self, &search.conditions.others);
+        let is_own = self.helper("own", Type::Bool);
+        match same_class {
+            // Reaching another tile ends the search, where passing over it would read the whole index.
+            Some(same_class) if ranking.tiles.is_some() => {
+                query.add(is_own, format!("({same_class})"));
+                if let Some(others) = others {
+                    query.filter(format!("CASE WHEN {same_class} THEN {others} ELSE true END"));
+                }
+            }
+            _ => same_class.into_iter().chain(others).for_each(|condition| query.filter(condition)),
         }
         query.add(apart, in_plane);
         let wanted = search.wanted.iter().copied().filter(|id| *id != space.distance);
-        query.keep(wanted.chain(space.is_spheroid().then_some(space.candidate)));
+        query.keep(wanted.chain((!ranking.is_exact()).then_some(space.candidate)));
         query.clause(format!("ORDER BY {in_index} LIMIT {count}"));
-        self.finish(query, "near")
+        let near = self.finish(query, "near");
+        if near.has(is_own) { self.where_row(&near, is_own, "IS TRUE", "in_own_tile") } else { near }
     }
 }

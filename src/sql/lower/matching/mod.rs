@@ -12,6 +12,7 @@ mod indexes;
 mod join;
 mod lateral;
 mod parts;
+mod ranking;
 mod reduce;
 mod scanlines;
 mod space;
