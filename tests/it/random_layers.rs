@@ -37,3 +37,8 @@ fn detailed_rows() {
 fn detailed_candidates() {
     compare(7, (30, Mixed), (7, Detailed));
 }
+
+#[test]
+fn detailed_rows_in_an_indexed_table() {
+    compare(3101, (8, Detailed), (45, PointTable));
+}

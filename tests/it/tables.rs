@@ -163,3 +163,23 @@ fn only_the_polygons_that_can_matter_are_read_and_repaired() {
         }
     }
 }
+
+/// The four trees at each distance from the road tie, and were written from the highest id down.
+#[test]
+fn ties_in_an_indexed_table_with_no_key_go_to_the_earlier_row() {
+    let project = Project::new();
+    project.sql(
+        "CREATE TABLE trees AS SELECT id, ST_Point(id % 4 * 20 + id / 4, id % 4 * 20 - id / 4, 25833) AS geom
+           FROM generate_series(4003, 4, -1) AS id;
+         ALTER TABLE trees ALTER geom TYPE geometry(Point, 25833);
+         CREATE INDEX ON trees USING gist (geom);
+         CREATE TABLE roads AS SELECT 'SRID=25833;LINESTRING(-9 -9,99 99)'::geometry AS geom;
+         ANALYZE trees, roads",
+    );
+    project.write(
+        "m.map",
+        "source trees = table trees\nsource roads = table roads
+         mapping m from roads { match nearest trees k=8 | reduce agg array_agg(id) as found | project found }",
+    );
+    assert_eq!(project.rows(POSTGIS, "m.map"), json!([[[7, 6, 5, 4, 11, 10, 9, 8]]]));
+}

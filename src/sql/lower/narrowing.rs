@@ -140,7 +140,7 @@ impl Lowering<'_> {
         let boxes =
             format!("SELECT {area} AS box FROM {} AS b WHERE NOT ST_IsEmpty({row}) OFFSET 0", rows.from);
         // The order ends in the row's address, unless it is the primary key.
-        let address = table.order.iter().position(|key| *self.ty(key.id) == Type::Other("tid".into()));
+        let address = table.order.iter().position(|key| self.is_address(key.id));
         let keys = |alias: &str| {
             let keys = table.order[address.unwrap_or(0)..].iter();
             keys.map(|key| format!("{alias}.{}", table.columns[&key.id])).collect::<Vec<_>>().join(", ")

@@ -13,6 +13,9 @@ use crate::types::{Engine, Type};
 
 const ALIAS: &str = "_source";
 
+/// The type of a row's place in a PostgreSQL table.
+const ADDRESS: &str = "tid";
+
 /// No projection puts a place on Earth this many metres from its origin.
 const FARTHEST_METRES: f64 = 1e8;
 
@@ -100,13 +103,18 @@ impl Lowering<'_> {
         }
         let has_address = table.is_some_and(|table| table.is_plain_table);
         let (ty, sql) = match has_address {
-            true => (Type::Other("tid".into()), format!("{ALIAS}.ctid")),
+            true => (Type::Other(ADDRESS.into()), format!("{ALIAS}.ctid")),
             false => (Type::Int, read::row_number(source, ALIAS)),
         };
         let id = self.helper("row", ty);
         query.add(id, sql);
         query.order.push(id.into());
         has_address
+    }
+
+    /// Whether the column is the address that orders a table with no key.
+    pub fn is_address(&self, id: ColumnId) -> bool {
+        matches!(self.ty(id), Type::Other(name) if name == ADDRESS)
     }
 
     /// A server's table as it stands, so that its index serves.

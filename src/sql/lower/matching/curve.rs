@@ -7,7 +7,7 @@ use super::super::Lowering;
 use super::super::needs::Live;
 use super::super::query::{Query, Rows};
 use super::boxes::Strips;
-use super::{CANDIDATE, Pairs, ROW, Search};
+use super::{CANDIDATE, Pairs, ROW, Search, Side};
 use crate::ir::ColumnId;
 use crate::types::Type;
 
@@ -251,7 +251,7 @@ impl Lowering<'_> {
         query.add(reach, bound.map_or(ceiling.clone(), |bound| format!("least({bound}, {ceiling})")));
         let is_costly = space.is_spheroid() || !self.has_points(space);
         let is_tightened =
-            search.has_cut_candidates && is_costly && neighbours == Some(1) && strips.is_none();
+            search.cut == Some(Side::Candidates) && is_costly && neighbours == Some(1) && strips.is_none();
         let anchor = [layout.row.x, layout.row.y, layout.row.place];
         query.keep(rows.ids().into_iter().filter(|id| is_tightened || !anchor.contains(id)));
         let reaching = self.finish(query, "reaching");

@@ -68,7 +68,12 @@ impl Lowering<'_> {
         let near = self.first_in_index(search, &ranking, k + 1, limit, apart);
         let mut query = Query::of(&near, "r");
         query.see(&search.rows, ROW);
-        let [last, next] = [k, k + 1].map(|n| format!("(array_agg({}))[{n}]", query.sql(apart)));
+        let [mut last, mut next] = [k, k + 1].map(|n| format!("(array_agg({}))[{n}]", query.sql(apart)));
+        // A search in order of distance loses rows' addresses. If those are to break ties, all is in doubt.
+        let is_by_address = search.candidates.order.iter().any(|key| self.is_address(key.id));
+        if is_by_address && !self.is_work_table(&search.candidates) && (k > 1 || search.cut.is_some()) {
+            (last, next) = (format!("max({})", query.sql(apart)), "0".into());
+        }
         let ceiling = limit.map_or("NULL".to_owned(), |limit| self.number(limit));
         let mut grain = self.number(2.0 * space.grain);
         if let Some(tiles) = &ranking.tiles {

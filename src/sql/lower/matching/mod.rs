@@ -39,8 +39,14 @@ struct Search {
     wanted: Live,
     /// The compiler cannot know that such SQL is safe to run in parallel.
     holds_raw_sql: bool,
-    /// The candidates are short runs of long lines.
-    has_cut_candidates: bool,
+    /// The side whose rows are short runs of long lines.
+    cut: Option<Side>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Rows,
+    Candidates,
 }
 
 /// The pairs that a strategy found.
@@ -172,15 +178,8 @@ impl Lowering<'_> {
         let is_raw = |expr: &Expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. });
         let holds_raw_sql = needs::match_inputs(step, after).into_iter().any(|expr| expr.any(is_raw));
         let conditions = Conditions::default();
-        let mut search = Search {
-            rows,
-            candidates,
-            space: None,
-            conditions,
-            wanted,
-            holds_raw_sql,
-            has_cut_candidates: false,
-        };
+        let mut search =
+            Search { rows, candidates, space: None, conditions, wanted, holds_raw_sql, cut: None };
         self.sort_conditions(&mut search, step, before);
         if let Some(pair) = &step.geometry {
             self.enter_space(&mut search, pair, &step.pairing);

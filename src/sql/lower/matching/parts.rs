@@ -6,7 +6,7 @@
 use super::super::Lowering;
 use super::super::needs::Live;
 use super::super::query::{Query, Rows};
-use super::{CANDIDATE, Pairs, ROW, Search};
+use super::{CANDIDATE, Pairs, ROW, Search, Side};
 use crate::catalog::Shape;
 use crate::ir::{ColumnId, Pairing, Predicate};
 use crate::types::{Engine, Type};
@@ -19,12 +19,6 @@ const PARTS_PER_SHAPE: u64 = 32;
 
 /// A side is cut only if the other has this many times its rows.
 const OUTNUMBERED: u64 = 4;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Rows,
-    Candidates,
-}
 
 impl Search {
     fn side(&mut self, side: Side) -> (&mut Rows, ColumnId) {
@@ -125,7 +119,7 @@ impl Lowering<'_> {
             Side::Candidates => (space.candidate, space.own.1) = (part, part),
         }
         search.space = Some(space);
-        search.has_cut_candidates = side == Side::Candidates;
+        search.cut = Some(side);
         let pairs = self.find_pairs(&mut search, pairing);
         if pairs.owner.is_some() {
             return self.store(pairs.rows, "near_parts", "Find the pairs of the parts");

@@ -23,7 +23,7 @@ const FEWEST_SHAPES: u64 = 2_000;
 const MARGIN: &str = "1e-6";
 
 /// One side of the search, and its geometry.
-type Side<'r> = (&'r Rows, ColumnId);
+type Located<'r> = (&'r Rows, ColumnId);
 
 impl Lowering<'_> {
     /// Takes the big polygons out of `search`, and returns a query over both sides of their pairs.
@@ -40,7 +40,7 @@ impl Lowering<'_> {
             }
         };
         let (rows, candidates) = (search.rows.clone(), search.candidates.clone());
-        let (polygons, shapes): (Side, Side) = match rows_hold {
+        let (polygons, shapes): (Located, Located) = match rows_hold {
             true => ((&rows, space.row), (&candidates, space.candidate)),
             false => ((&candidates, space.candidate), (&rows, space.row)),
         };
@@ -89,7 +89,7 @@ impl Lowering<'_> {
 
     /// A table of each big `polygon`, with its `box` and the `height` of its bands. That is at least twice
     /// its mean edge and half the mean shape, so that neither edges nor shapes meet many bands.
-    fn frames(&mut self, (polygons, polygon): Side, (shapes, shape): Side) -> String {
+    fn frames(&mut self, (polygons, polygon): Located, (shapes, shape): Located) -> String {
         let (id, whole) = (&polygons.columns[&polygons.row_id()], &polygons.columns[&polygon]);
         let mut heights = vec![format!("2 * ST_Perimeter({whole}) / ST_NPoints({whole})"), MARGIN.to_owned()];
         if !self.is_point(shape) {
@@ -115,7 +115,7 @@ QUALIFY (SELECT count(*) FROM {shapes}) > {SHAPES_PER_POLYGON} * count(*) OVER (
 
     /// A table of the stretches of each `polygon` and `band`, from `west` to `east`. The gap after one
     /// is inside if an odd number of edges so far cross the band's middle, and then it runs on to `until`.
-    fn stretches(&mut self, (polygons, polygon): Side, frames: &str) -> String {
+    fn stretches(&mut self, (polygons, polygon): Located, frames: &str) -> String {
         let (id, whole) = (&polygons.columns[&polygons.row_id()], &polygons.columns[&polygon]);
         let x_at = |y: &str| format!("a.x + (b.x - a.x) * greatest(0, least(1, ({y} - a.y) / (b.y - a.y)))");
         let (table, create) = self.new_table("stretches");
@@ -161,7 +161,7 @@ WINDOW so_far AS (PARTITION BY polygon, band ORDER BY low ROWS UNBOUNDED PRECEDI
     /// The shapes and polygons that may meet. A shape `is_clear` if all of its box lies inside.
     fn touching(
         &mut self,
-        (shapes, shape): Side,
+        (shapes, shape): Located,
         polygon: ColumnId,
         frames: &str,
         stretches: &str,
