@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import harness
 import psycopg
-from harness import MAPC, Timing, timed
+from harness import MAPC, Timing, agreement, timed, totals
 
 IDW = """from roads {
   match nearest grid k=4 where run = (select max(run) from grid)
@@ -79,6 +79,8 @@ class TableJob:
     mapping: str
     reference: str
     checked: tuple[str, ...]
+    # The reference compares all pairs, which at ten times the rows takes half an hour.
+    is_quadratic: bool = False
 
 
 TABLE_JOBS = [
@@ -89,6 +91,7 @@ TABLE_JOBS = [
            FROM roads_4326 b JOIN LATERAL (SELECT * FROM stations_4326 e
              ORDER BY ST_Distance(b.geom::geography, e.geom::geography) LIMIT 1) e ON true""",
         ("distance",),
+        is_quadratic=True,
     ),
     TableJob(
         "3 nearest sensors as JSON",
@@ -127,17 +130,6 @@ TABLE_JOBS = [
         ("found",),
     ),
 ]
-
-
-def totals(checked: tuple[str, ...], table: str) -> str:
-    sums = ", ".join(f"sum((id % 97 + 1) * ({value}))::float8" for value in checked)
-    return f"SELECT count(*), {sums} FROM {table}"
-
-
-def agreement(ours: tuple[float, ...] | None, theirs: tuple[float, ...] | None) -> str:
-    assert ours and theirs
-    is_same = ours[0] == theirs[0] and all(math.isclose(a, b, rel_tol=1e-5) for a, b in zip(ours, theirs))
-    return "yes" if is_same else f"NO: {ours} against {theirs}"
 
 
 def best(runs: int, run: Callable[[], Timing]) -> Timing:
@@ -213,13 +205,17 @@ def compare_tables(jobs: list[TableJob], scale: int, runs: int, on_files: dict[s
             return Timing(time.perf_counter() - start, 0)
 
         for job in jobs:
+            if job.is_quadratic and scale > 1:
+                print(f"| {job.name} | {ours(job).seconds:.2f} | | | |", flush=True)
+                continue
             mine, theirs = (best(runs, partial(run, job)).seconds for run in (ours, reference))
             same = agreement(*(connection.execute(totals(job.checked, t)).fetchone() for t in ("ours", "theirs")))
             ratios.append(theirs / mine)
             print(f"| {job.name} | {mine:.2f} | {theirs:.2f} | {ratios[-1]:.1f}x | {same} |", flush=True)
             if job.mapping == IDW and job.name in on_files:
                 notes.append(f"IDW on files is {theirs / on_files[job.name]:.1f}x this reference.")
-    print(f"\nGeometric mean: {math.prod(ratios) ** (1 / len(ratios)):.1f}x.", *notes)
+    if ratios:
+        print(f"\nGeometric mean of {len(ratios)}: {math.prod(ratios) ** (1 / len(ratios)):.1f}x.", *notes)
 
 
 def main() -> None:

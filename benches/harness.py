@@ -1,5 +1,6 @@
 """What the benchmarks share: the data, the database, and timing a process."""
 
+import math
 import os
 import subprocess
 import sys
@@ -38,6 +39,17 @@ def timed(command: list[str], folder: Path) -> Timing:
         if status != 0:
             raise RuntimeError(f"{' '.join(command)} failed:\n{stderr.read()[-3000:]}")
         return Timing(seconds, usage.ru_maxrss / 1024, stdout.read())
+
+
+def totals(checked: tuple[str, ...], table: str) -> str:
+    sums = "".join(f", sum((id % 97 + 1) * ({value}))::float8" for value in checked)
+    return f"SELECT count(*){sums} FROM {table}"
+
+
+def agreement(ours: tuple[float, ...] | None, theirs: tuple[float, ...] | None) -> str:
+    assert ours and theirs
+    is_same = ours[0] == theirs[0] and all(math.isclose(a, b, rel_tol=1e-5) for a, b in zip(ours, theirs))
+    return "yes" if is_same else f"NO: {ours} against {theirs}"
 
 
 def install_extensions() -> None:

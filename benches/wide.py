@@ -6,7 +6,8 @@ from pathlib import Path
 
 import duckdb
 import harness
-from harness import MAPC, timed
+import psycopg
+from harness import MAPC, agreement, timed, totals
 
 # Layers made from the city's own, as DuckDB queries.
 LAYERS = {
@@ -105,6 +106,17 @@ def seconds(command: list[str], folder: Path, limit: int) -> str:
         return f"failed or over {limit}: {' '.join(str(error).split()[len(command) + 3 :])[:150]}"
 
 
+def same_rows(file: Path, url: str, table: str) -> str:
+    """Whether the engines' last results agree in their count of rows, and in what each row found."""
+    result = duckdb.read_parquet(str(file))
+    types = {name: str(type_) for name, type_ in zip(result.columns, result.types)}
+    names = [name for name in ("found", "n", "no2", "height", "metres", "m5") if name in types and "id" in types]
+    checked = tuple(f"{name}[1]" if types[name].endswith("[]") else name for name in names)
+    with psycopg.connect(url) as connection:
+        on_server = connection.execute(totals(checked, table)).fetchone()
+    return agreement(duckdb.sql(totals(checked, f"'{file}'")).fetchone(), on_server)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=int, default=1)
@@ -120,7 +132,8 @@ def main() -> None:
     tables = harness.table_sources(args.scale, (*harness.LAYERS, *LAYERS))
     program = next((Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mapc").glob("duckdb-*/duckdb"))
     ways = [(engine, way) for engine in args.engine for way in (["run"] if args.no_scripts else ["run", "script"])]
-    print("| Job |", " | ".join(f"{engine} {way}" for engine, way in ways), "|\n|---|" + "--:|" * len(ways))
+    headings = " | ".join(f"{engine} {way}" for engine, way in ways)
+    print(f"| Job | {headings} | Same rows |\n|---|{'--:|' * len(ways)}---|")
     for name, body in JOBS.items():
         if not any(word in name for word in args.only):
             continue
@@ -142,6 +155,8 @@ def main() -> None:
                 (folder / "wide.sql").write_text(timed([MAPC, "compile", "wide.map", *database], folder).stdout)
                 command = ["psql", url, "-qf", "wide.sql"] if on_server else [str(program), "-f", "wide.sql"]
             cells.append(seconds(command, folder, args.limit))
+        is_comparable = len(args.engine) == 2 and "into file" not in body and "failed" not in "".join(cells)
+        cells.append(same_rows(folder / "out.parquet", url, f"city{args.scale}.wide") if is_comparable else "")
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
