@@ -230,10 +230,9 @@ def main() -> None:
     for scale in args.scale:
         files = [job for job in FILE_JOBS if args.only in job.name and args.engine != "postgis"]
         tables = [job for job in TABLE_JOBS if args.only in job.name and args.engine != "duckdb"]
-        runs = args.runs if scale == 1 else 1
-        seconds = compare_files(files, scale, runs, not args.no_peers) if files else {}
+        seconds = compare_files(files, scale, args.runs, not args.no_peers) if files else {}
         if tables:
-            compare_tables(tables, scale, runs, seconds)
+            compare_tables(tables, scale, args.runs, seconds)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ impl Lowering<'_> {
         let is_clear = self.helper("clear", Type::Bool);
         let touching = self.touching(shapes, polygons.0.row_id(), &frames, &stretches, is_clear);
         let ids = [rows.row_id(), candidates.row_id()];
-        // Joining a polygon copies it, so the pairs that are clear leave it behind.
+        // A join may copy a polygon for each of its pairs, so polygons are joined last, and to few pairs.
         let parts = [true, false].map(|clear| {
             let mut query = Query::of(&touching, "p");
             query.keep(ids);
@@ -67,10 +67,12 @@ impl Lowering<'_> {
                 return self.finish(query, "clear");
             }
             query.filter(format!("NOT {}", query.sql(is_clear)));
-            query = Query::of(&self.finish(query, "unclear"), "p");
+            query.join_by("JOIN", shapes.0, "s", shapes.0.row_id());
+            query.keep([shapes.1]);
+            let unclear = self.finish(query, "with_shapes");
+            query = Query::of(&self.store(unclear, "unclear", "Fetch the shapes that are near an edge"), "p");
             query.keep(ids);
-            query.join_by("JOIN", &rows, ROW, rows.row_id());
-            query.join_by("JOIN", &candidates, CANDIDATE, candidates.row_id());
+            query.join_by("JOIN", polygons.0, "g", polygons.0.row_id());
             query.filter(super::join::test(predicate, &query.sql(space.row), &query.sql(space.candidate)));
             self.finish(query, "retested")
         });
