@@ -36,10 +36,6 @@ impl Lowering<'_> {
             ),
         );
         self.execute("Each worker must first load PostGIS", "SET LOCAL parallel_setup_cost = 10000");
-        self.execute(
-            "Sorting is quicker than merging what workers sorted",
-            "SET LOCAL parallel_tuple_cost = 0.5",
-        );
         if let Some(jobs) = self.options.jobs {
             // The planner sees no gain in one worker, whatever the leader could do beside it.
             let workers = if jobs > 1 { jobs } else { 0 };

@@ -10,10 +10,14 @@ use crate::ir::ColumnId;
 use crate::types::Type;
 
 /// How many candidates a block holds at each level of the tree, from the top.
-const BLOCK_SIZES: [u32; 3] = [4096, 256, 16];
+const BLOCK_SIZES: [u32; 4] = [65_536, 4096, 256, 16];
 
-/// A box's crowd is judged from one candidate in this many.
-const SAMPLED: u32 = 256;
+/// A box's crowd is judged from one candidate in this many. The thin sample takes the greatest crowds
+/// first, which would each meet all of the other.
+const SAMPLED: [u32; 2] = [16_384, 256];
+
+/// With fewer candidates, the first level and the first sample would only add work.
+const MANY_CANDIDATES: u64 = 250_000;
 
 /// Fewer candidates make no crowd worth the walk.
 const FEWEST_CANDIDATES: u64 = 2_000;
@@ -34,26 +38,33 @@ impl Lowering<'_> {
         let (space, row) = (search.space(), search.rows.row_id());
         let (table, shape) = (&search.candidates.from, &search.candidates.columns[&space.candidate]);
         let id = &search.candidates.columns[&search.candidates.row_id()];
-        let (sample, create) = self.new_table("sample");
-        self.execute(
-            "Sample the candidates",
-            format!("{create} AS\nSELECT {shape} AS geom FROM {table} WHERE hash({id}) % {SAMPLED} = 0"),
-        );
-        let mut query = Query::of(rows, "r");
-        let area = self.search_box(space, &query.sql(space.row), query.sql(reach));
-        query.join_text(format!("JOIN {sample} AS s ON ST_Intersects_Extent({area}, s.geom)"));
-        query.hazards.spatial_join = true;
-        query.clause(format!("GROUP BY {} HAVING count(*) > {}", query.sql(row), 2 + neighbours / 16));
-        let crowded = self.finish(query, "counted");
-        let crowded = self.store(crowded, "crowded", "Find the rows whose box holds a crowd");
-        let ids = format!("(SELECT {} FROM {})", crowded.columns[&row], crowded.from);
+        let skipped = usize::from(search.candidates.estimate.is_some_and(|count| count < MANY_CANDIDATES));
+        let (mut crowds, mut rest) = (Vec::new(), rows.clone());
+        for sampled in &SAMPLED[skipped..] {
+            let (sample, create) = self.new_table("sample");
+            self.execute(
+                "Sample the candidates",
+                format!("{create} AS\nSELECT {shape} AS geom FROM {table} WHERE hash({id}) % {sampled} = 0"),
+            );
+            let mut query = Query::of(&rest, "r");
+            let area = self.search_box(space, &query.sql(space.row), query.sql(reach));
+            query.join_text(format!("JOIN {sample} AS s ON ST_Intersects_Extent({area}, s.geom)"));
+            query.hazards.spatial_join = true;
+            query.clause(format!("GROUP BY {} HAVING count(*) > {}", query.sql(row), 2 + neighbours / 16));
+            let crowded = self.finish(query, "counted");
+            let crowded = self.store(crowded, "crowded", "Find the rows whose box holds a crowd");
+            crowds.push(format!("SELECT {} FROM {}", crowded.columns[&row], crowded.from));
+            rest =
+                self.where_row(rows, row, &format!("NOT IN ({})", crowds.join(" UNION ALL ")), "uncrowded");
+        }
+        let ids = format!("({})", crowds.join(" UNION ALL "));
         let walking = self.where_row(rows, row, &format!("IN {ids}"), "in_crowds");
         let mut walking = self.store(walking, "walking", "");
-        *rows = self.where_row(rows, row, &format!("NOT IN {ids}"), "uncrowded");
+        *rows = rest;
 
         let (block, area) = (self.helper("block", Type::Int), self.helper("box", Type::Geometry));
         let mut parent = None;
-        for size in BLOCK_SIZES {
+        for &size in &BLOCK_SIZES[skipped..] {
             // The padding keeps a block at one spot a true polygon.
             let blocks = format!(
                 "(SELECT rowid // {size} AS block, count(*) AS members, ST_Extent(ST_Extent_Agg({shape})) AS e,\n  \
