@@ -12,6 +12,9 @@ use crate::types::Type;
 /// A table's own index picks the candidates if they outnumber the rows this many times.
 const OUTNUMBERED: u64 = 10;
 
+/// The box of a row that lies far out may hold the whole table, so only this many may look for their nearest.
+const MOST_ROWS_FOR_NEAREST: u64 = 100;
+
 /// In any unit, farther than two places can be apart.
 const BEYOND_ALL: &str = "1e10";
 
@@ -40,7 +43,7 @@ impl Lowering<'_> {
     pub fn candidates_for(&mut self, rows: &mut Rows, step: &Match) -> Rows {
         let input = &step.candidates;
         let conditions = early_conditions(step.filter.as_ref(), input);
-        let reach = self.reach_of_few(rows, step, &conditions);
+        let reach = self.reach_of_few(rows, step);
         let is_narrowed = reach.is_some() || !conditions.is_empty();
         let Some(mut table) = is_narrowed.then(|| self.table_in_place(input)).flatten() else {
             return self.input(input);
@@ -51,7 +54,7 @@ impl Lowering<'_> {
             let distance = match reach {
                 Reach::Touching => None,
                 Reach::Within(distance) => Some(self.number(distance)),
-                Reach::Nearest(k) => Some(self.distance_to_valid(&table, &conditions, &row, pair, k)),
+                Reach::Nearest(k) => Some(self.distance_to_valid(&table, &row, pair, k)),
             };
             table = self.around(&table, rows, pair, distance);
         }
@@ -59,14 +62,17 @@ impl Lowering<'_> {
     }
 
     /// How far a match reaches, if that can be told and its rows are few beside its candidates.
-    fn reach_of_few(&self, rows: &Rows, step: &Match, early: &[&Expr]) -> Option<Reach> {
+    fn reach_of_few(&self, rows: &Rows, step: &Match) -> Option<Reach> {
         let count = self.source_of(&step.candidates)?.description.as_ref()?.rows?;
-        let are_all_early = step.filter.iter().flat_map(Expr::conjuncts).count() == early.len();
         let reach = match step.pairing {
             Pairing::Spatial { .. } => Reach::Touching,
-            Pairing::Within { max_distance, .. }
-            | Pairing::Nearest { max_distance: Some(max_distance), .. } => Reach::Within(max_distance),
-            Pairing::Nearest { k, .. } if are_all_early => Reach::Nearest(k),
+            Pairing::Within { max_distance, .. } => Reach::Within(max_distance),
+            // A rare condition would have each row read the whole index.
+            Pairing::Nearest { k, .. }
+                if step.filter.is_none() && rows.estimate? <= MOST_ROWS_FOR_NEAREST =>
+            {
+                Reach::Nearest(k)
+            }
             _ => return None,
         };
         // On the spheroid, boxes are in degrees.
@@ -78,20 +84,9 @@ impl Lowering<'_> {
     }
 
     /// SQL for a distance within which `row` has k candidates that repair leaves as they are.
-    fn distance_to_valid(
-        &mut self,
-        table: &Rows,
-        conditions: &[&Expr],
-        row: &str,
-        pair: &PairGeometry,
-        k: u32,
-    ) -> String {
+    fn distance_to_valid(&self, table: &Rows, row: &str, pair: &PairGeometry, k: u32) -> String {
         let mut query = Query::of(table, "c");
         let candidate = query.sql(pair.candidate);
-        for condition in conditions {
-            let sql = self.value(&mut query, condition);
-            query.filter(sql);
-        }
         query.filter(format!("NOT ST_IsEmpty({candidate}) AND ST_IsValid({candidate})"));
         query.clause(format!("ORDER BY {candidate} <-> {row} OFFSET {} LIMIT 1", k - 1));
         let unit = if pair.metric == Metric::Spheroid { LONGEST_DEGREE } else { unit_of(pair.metric) };
@@ -173,6 +168,7 @@ fn early_conditions<'e>(condition: Option<&'e Expr>, input: &Input) -> Vec<&'e E
         let is_own = |id: &ColumnId| input.columns.iter().any(|(own, _)| own == id);
         let is_unsafe = |expr: &Expr| {
             expr.ty == Type::Geometry
+                || matches!(&expr.kind, ExprKind::Call { overload, .. } if overload.name == "uuid")
                 || matches!(
                     expr.kind,
                     ExprKind::Cast { lenient: true, .. } | ExprKind::Sql(_) | ExprKind::EngineCall { .. }
