@@ -18,6 +18,7 @@ use crate::types::Engine;
 /// One fix can uncover another.
 const FIX_ROUNDS: usize = 10;
 const WATCH_INTERVAL: Duration = Duration::from_millis(150);
+const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// Report every mistake in .map or YAML files, without running anything
 #[derive(Debug, clap::Args)]
@@ -224,7 +225,7 @@ fn report(findings: Findings, format: Format, console: &Console) -> Result<Statu
     })
 }
 
-/// Returns once a file is added, removed or changed; at once if one changed since `started`.
+/// Returns once a file is added, removed or changed, or if one has changed since `started`.
 fn wait_for_change(paths: &[PathBuf], read: &BTreeSet<PathBuf>, started: SystemTime) {
     let state = || -> Vec<_> {
         let stamp =
@@ -232,10 +233,14 @@ fn wait_for_change(paths: &[PathBuf], read: &BTreeSet<PathBuf>, started: SystemT
         files_among(paths).into_iter().chain(read.iter().cloned()).map(stamp).collect()
     };
     let before = state();
-    let during = started..SystemTime::now();
+    // Files are stamped by a coarser clock, which runs a little behind.
+    let during = started - CLOCK_LAG..SystemTime::now();
     let missed =
         before.iter().any(|(stamp, _)| stamp.is_some_and(|(modified, _)| during.contains(&modified)));
-    while !missed && state() == before {
+    loop {
         std::thread::sleep(WATCH_INTERVAL);
+        if missed || state() != before {
+            return;
+        }
     }
 }
