@@ -28,14 +28,11 @@ const LONGEST_PIECE: u32 = 10;
 
 impl Lowering<'_> {
     pub fn measure(&mut self, measure: Measure, metric: Metric, geometry: &str) -> String {
-        let metres_per_unit = match metric {
-            Metric::Plane { metres_per_unit } => metres_per_unit,
-            Metric::AssumedMetres => 1.0,
-            Metric::Spheroid => {
-                let routine = self.ground_measure(measure);
-                return format!("{routine}({})", self.in_degrees(geometry));
-            }
-        };
+        if metric == Metric::Spheroid {
+            let routine = self.ground_measure(measure);
+            return format!("{routine}({})", self.in_degrees(geometry));
+        }
+        let metres_per_unit = unit_of(metric);
         if self.engine == Engine::Trino {
             let (helper, power) =
                 if measure == Measure::Area { ("plane_area", 2) } else { ("plane_length", 1) };

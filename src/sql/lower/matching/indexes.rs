@@ -102,7 +102,7 @@ impl Lowering<'_> {
     fn points_in_bands(&mut self, search: &mut Search, radius: &str) -> Query {
         let space = search.space();
         let shape = &search.rows.columns[&space.row];
-        // At the boxes' mean height, the rows visit two bands each at most, however their sizes vary.
+        // At the boxes' mean height, a row visits two bands on average, however the sizes vary.
         let (table, create) = self.new_table("bands");
         let mean = format!(
             "SELECT avg(ST_YMax({shape}) - ST_YMin({shape})) + 2 * {radius} AS height FROM {} AS r",

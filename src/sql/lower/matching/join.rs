@@ -26,8 +26,7 @@ impl Lowering<'_> {
         let mut uncut = match self.engine {
             Engine::Postgis => {
                 if search.is_led_by_candidates() {
-                    search.candidates =
-                        self.stored(search.candidates.clone(), "candidates", "Choose the candidates");
+                    self.store_candidates(search);
                     self.analyze(&search.candidates, [space.candidate]);
                 } else {
                     self.index_candidates(search);
@@ -94,10 +93,7 @@ impl Lowering<'_> {
         if self.engine == Engine::Postgis {
             match search.space.filter(|_| !has_keys) {
                 Some(_) => self.index_candidates(search),
-                None => {
-                    search.candidates =
-                        self.stored(search.candidates.clone(), "candidates", "Choose the candidates")
-                }
+                None => self.store_candidates(search),
             }
             self.analyze(&search.rows, search.conditions.columns());
             self.analyze(&search.candidates, search.conditions.columns());
@@ -141,8 +137,7 @@ impl Lowering<'_> {
 
     /// The pairs, and each candidate that is in none, as a pair with no row.
     pub(super) fn keeping_candidates(&mut self, search: &mut Search) -> Pairs {
-        let candidates = self.numbered(search.candidates.clone(), &search.candidates.ids());
-        search.candidates = self.stored(candidates, "candidates", "Choose the candidates");
+        self.number_candidates(search);
         let Pairs { rows: pairs, owner } = self.on_condition(search);
         let mut query = Query::of(&search.candidates, CANDIDATE);
         query.join_by("LEFT JOIN", &pairs, "p", search.candidates.row_id());

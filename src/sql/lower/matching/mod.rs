@@ -186,10 +186,20 @@ impl Lowering<'_> {
         }
         search.rows = self.stored(search.rows, &self.mapping.name, "Compute the rows to match");
         if self.engine != Engine::Postgis {
-            let candidates = self.numbered(search.candidates.clone(), &search.candidates.ids());
-            search.candidates = self.stored(candidates, "candidates", "Choose the candidates");
+            self.number_candidates(&mut search);
         }
         search
+    }
+
+    /// Makes the candidates cheap to read again.
+    fn store_candidates(&mut self, search: &mut Search) {
+        search.candidates = self.stored(search.candidates.clone(), "candidates", "Choose the candidates");
+    }
+
+    /// The same, and gives each a row id to be joined by.
+    fn number_candidates(&mut self, search: &mut Search) {
+        search.candidates = self.numbered(search.candidates.clone(), &search.candidates.ids());
+        self.store_candidates(search);
     }
 
     /// Joins each row to what its pairs were reduced to. `matched` says whether it has any.

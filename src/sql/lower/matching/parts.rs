@@ -41,8 +41,7 @@ impl Lowering<'_> {
         let side = self.side_to_cut(search, k)?;
         let (space, owner) = (search.space(), search.rows.row_id());
         if side == Side::Candidates {
-            let candidates = self.numbered(search.candidates.clone(), &search.candidates.ids());
-            search.candidates = self.stored(candidates, "candidates", "Choose the candidates");
+            self.number_candidates(search);
         }
         let mut wanted = search.wanted.clone();
         if wanted.remove(&space.overlap) {

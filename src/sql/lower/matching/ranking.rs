@@ -63,7 +63,7 @@ impl Lowering<'_> {
             self.index_candidates(search);
             return Ranking { geometry: space.candidate, squeeze, tiles: None };
         }
-        search.candidates = self.stored(search.candidates.clone(), "candidates", "Choose the candidates");
+        self.store_candidates(search);
         if is_squeezed {
             squeeze = Some(self.squeeze(search));
         }

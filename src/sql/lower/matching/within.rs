@@ -92,7 +92,7 @@ impl Lowering<'_> {
         let bound = bound.clone();
         // Where each candidate has its own radius, every row searches as far as the greatest.
         let greatest = (!reads(&bound, &search.rows)).then(|| {
-            search.candidates = self.stored(search.candidates.clone(), "candidates", "Choose the candidates");
+            self.store_candidates(search);
             let mut query = Query::of(&search.candidates, "r");
             let (id, sql) = (self.helper("radius", Type::Float), self.value(&mut query, &bound));
             query.add(id, format!("max({sql})"));
