@@ -1,9 +1,11 @@
 //! What is known of sources: plain data, which engines fill in and the checker reads.
 
 mod file;
+mod format;
 mod remote;
 
 pub use file::*;
+pub use format::*;
 pub use remote::*;
 
 use std::collections::{BTreeMap, HashMap};
@@ -73,8 +75,10 @@ pub struct GeometryFacts {
     pub shape: Option<Shape>,
     /// The SRID that a PostGIS column's values carry. It need not be an EPSG code.
     pub srid: Option<u32>,
-    /// A PostGIS `geography` column.
+    /// Its edges are great circles, as in PostGIS's `geography` and GeoParquet's `spherical`.
     pub geography: bool,
+    /// The GeoParquet column that holds each value's bounding box.
+    pub covering: Option<String>,
     /// Has a valid, non-partial GiST index on the column itself.
     pub indexed: bool,
 }
@@ -99,59 +103,3 @@ pub struct Unreadable {
 
 /// A location that is absent was not looked at, and its columns are unknown.
 pub type Catalog = HashMap<Location, Result<Description, Unreadable>>;
-
-/// The kinds of file that mapc reads or writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Format {
-    Csv,
-    Tsv,
-    Xlsx,
-    Json,
-    JsonLines,
-    GeoJson,
-    GeoPackage,
-    Shapefile,
-    FlatGeobuf,
-    Gml,
-    FileGeodatabase,
-    Parquet,
-    Duckdb,
-    Xml,
-    /// Lines of `x y z`.
-    Xyz,
-}
-
-impl Format {
-    /// Each format with its names: its `format=` values and its file extensions.
-    pub const NAMES: &[(Format, &[&str])] = &[
-        (Self::Csv, &["csv", "txt"]),
-        (Self::Tsv, &["tsv", "tab"]),
-        (Self::Xlsx, &["xlsx"]),
-        (Self::Json, &["json"]),
-        (Self::JsonLines, &["jsonl", "ndjson"]),
-        (Self::GeoJson, &["geojson"]),
-        (Self::GeoPackage, &["gpkg"]),
-        (Self::Shapefile, &["shp", "zip"]),
-        (Self::FlatGeobuf, &["fgb", "flatgeobuf"]),
-        (Self::Gml, &["gml"]),
-        (Self::FileGeodatabase, &["gdb", "fgdb"]),
-        (Self::Parquet, &["parquet", "geoparquet"]),
-        (Self::Duckdb, &["duckdb"]),
-        (Self::Xml, &["xml", "atom", "rss"]),
-        (Self::Xyz, &["xyz"]),
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        let has_name = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
-        Self::NAMES.iter().find(|(_, names)| has_name(names)).map(|&(format, _)| format)
-    }
-
-    pub fn of_path(path: &std::path::Path) -> Option<Self> {
-        Self::named(path.extension()?.to_str()?)
-    }
-
-    pub fn is_writable(self) -> bool {
-        use Format::*;
-        matches!(self, Csv | Tsv | Json | JsonLines | GeoJson | GeoPackage | FlatGeobuf | Parquet)
-    }
-}

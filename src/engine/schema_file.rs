@@ -188,6 +188,7 @@ impl Column {
                 .find(|(name, _)| Some(*name) == self.shape.as_deref())
                 .map(|&(_, shape)| shape),
             geography: self.geography,
+            covering: None,
             indexed: self.indexed,
         });
         StoredColumn { name: self.name.clone(), ty, stored_as: self.stored_as.clone(), geometry }

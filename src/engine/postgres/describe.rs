@@ -92,7 +92,14 @@ impl Postgres {
             None => self.srid_of_values(table, &column.name)?.or(geography.then_some(4326)),
         };
         let crs = srid.map(|srid| self.crs_of(srid)).transpose()?.flatten();
-        Ok(GeometryFacts { crs, srid, shape: column.stored.shape(), geography, indexed: column.indexed })
+        Ok(GeometryFacts {
+            crs,
+            srid,
+            shape: column.stored.shape(),
+            geography,
+            covering: None,
+            indexed: column.indexed,
+        })
     }
 
     fn srid_of_values(&self, table: &TableName, column: &str) -> Result<Option<u32>> {

@@ -14,13 +14,13 @@ const HAS_ZONE: &str = r":[0-9.]+ ?(Z|[+-][0-9:]+)$";
 /// A column of a scanned row.
 pub struct Value {
     pub sql: String,
-    engine: Engine,
-    ty: Type,
+    pub engine: Engine,
+    pub ty: Type,
     /// The engine's name for the type, in lower case.
-    stored_as: String,
+    pub stored_as: String,
     spelling: Spelling,
     /// For messages.
-    place: String,
+    pub place: String,
 }
 
 impl Value {
@@ -186,41 +186,8 @@ impl Value {
         format!("coalesce({attempt}, {refusal})")
     }
 
-    fn geometry(&self, value: &str) -> String {
-        let is_binary = matches!(self.stored_as.as_str(), "blob" | "bytea");
-        match self.engine {
-            Engine::Postgis if is_binary || self.ty == Type::Unknown => format!("{value}::geometry"),
-            Engine::Postgis | Engine::Trino => {
-                let text = format!("btrim({value}::text)");
-                format!(
-                    "CASE WHEN {text} LIKE '{{%' THEN ST_GeomFromGeoJSON({text}) ELSE nullif({text}, '')::geometry END"
-                )
-            }
-            Engine::Duckdb if is_binary => {
-                let refusal = self.refusal(&format!("hex({value})"), &Type::Geometry);
-                format!("coalesce(try(ST_GeomFromWKB({value})), {refusal})")
-            }
-            Engine::Duckdb => {
-                let text = if self.ty == Type::Text { value.to_owned() } else { format!("{value}::text") };
-                let parsed = format!(
-                    "CASE left(ltrim({text}), 1) WHEN '{{' THEN ST_GeomFromGeoJSON({text}) \
-                     WHEN '0' THEN ST_GeomFromHEXWKB(trim({text})) ELSE ST_GeomFromText({text}) END"
-                );
-                let from_text = format!("coalesce(try({parsed}), {})", self.refusal(&text, &Type::Geometry));
-                match self.ty {
-                    Type::Unknown => format!(
-                        "CASE WHEN typeof({value}) LIKE 'GEOMETRY%' THEN try_cast({value} AS geometry) \
-                         WHEN typeof({value}) = 'BLOB' THEN ST_GeomFromWKB(try_cast({value} AS blob)) \
-                         ELSE {from_text} END"
-                    ),
-                    _ => from_text,
-                }
-            }
-        }
-    }
-
     /// NULL for blank `text`, and otherwise an error.
-    fn refusal(&self, text: &str, wanted: &Type) -> String {
+    pub fn refusal(&self, text: &str, wanted: &Type) -> String {
         let expected = match (wanted, &self.spelling.notation) {
             (_, Notation::AmbiguousNumber) if wanted.is_number() => {
                 "may have a decimal mark or a thousands mark; add decimal='.' or decimal=',' to the source"

@@ -2,12 +2,14 @@
 
 mod convert;
 mod file;
+mod geometry;
 mod trino;
 
 pub use file::{attach, gdal_call, parquet_call, path_literal, stand_in};
+pub use geometry::geometry;
 
 use crate::catalog::{FilePart, Location, Reader, Spelling, StoredColumn};
-use crate::ir::{GeometryColumns, Source};
+use crate::ir::Source;
 use crate::sql::quote;
 use crate::types::{Engine, Type, same_name};
 use convert::Value;
@@ -51,41 +53,6 @@ pub fn column(source: &Source, alias: &str, name: &str, engine: Engine) -> Strin
     match wanted_type(source, name) {
         Some(wanted) => value.to_type(&wanted),
         None => value.sql,
-    }
-}
-
-/// SQL for the geometry of the scanned row `alias`, in the source's CRS and unrepaired: plain
-/// `GEOMETRY` on DuckDB, `geometry` with the SRID of that CRS on PostGIS. A bare column where it
-/// can be, so that its index applies.
-pub fn geometry(source: &Source, alias: &str, engine: Engine) -> String {
-    let Some(geometry) = &source.geometry else { return "NULL::geometry".into() };
-    let engine = reading_engine(source, engine);
-    let value = |name| Value::of(source, alias, name, engine);
-    let (sql, stored_srid) = match &geometry.from {
-        GeometryColumns::Coordinates { x, y } => {
-            let [x, y] = [x, y].map(|name| value(name).to_type(&Type::Float));
-            if engine == Engine::Trino {
-                return format!("ST_AsBinary(ST_Point({x}, {y}))");
-            }
-            let function = if engine == Engine::Duckdb { "ST_Point" } else { "ST_MakePoint" };
-            (format!("{function}({x}, {y})"), None)
-        }
-        GeometryColumns::One(name) => {
-            let facts = stored(source, name).and_then(|column| column.geometry.as_ref());
-            let sql = value(name).to_type(&Type::Geometry);
-            // An unseen table is trusted to have its declared SRID: relabelling would lose its index.
-            if source.description.is_none() {
-                return sql;
-            }
-            (sql, facts.and_then(|facts| facts.srid))
-        }
-    };
-    let srid = geometry.crs.as_ref().map(|crs| crs.epsg.unwrap_or(0));
-    match srid {
-        Some(srid) if engine == Engine::Postgis && Some(srid) != stored_srid => {
-            format!("ST_SetSRID({sql}, {srid})")
-        }
-        _ => sql,
     }
 }
 
