@@ -31,26 +31,28 @@ pub fn table(table: &TableName) -> String {
     table.0.iter().map(|part| name(part)).collect::<Vec<_>>().join(".")
 }
 
-/// A text literal. Control characters are spelt with `chr()`, because the `duckdb` program reads
-/// its input by lines. PostgreSQL scripts set `standard_conforming_strings`.
+/// What the `duckdb` program cannot be given, even in quotes: it takes the first for the end of the
+/// input, and a line that starts with the second for Ctrl-C.
+pub const UNSPEAKABLE: [&str; 2] = ["\0", "\n\x03"];
+
+/// A text literal, or an expression where the text holds something [`UNSPEAKABLE`]. PostgreSQL scripts
+/// set `standard_conforming_strings`.
 pub fn text(text: &str) -> String {
-    let literal = |plain: &str| format!("'{}'", inside_text(plain));
-    if !text.contains(char::is_control) {
-        return literal(text);
+    let literal = format!("'{}'", inside_text(text));
+    if !UNSPEAKABLE.iter().any(|part| text.contains(part)) {
+        return literal;
     }
-    let mut pieces = Vec::new();
-    let mut rest = text;
-    while let Some((at, control)) = rest.char_indices().find(|(_, c)| c.is_control()) {
-        pieces.push(literal(&rest[..at]));
-        pieces.push(format!("chr({})", control as u32));
-        rest = &rest[at + control.len_utf8()..];
-    }
-    pieces.push(literal(rest));
     // Flat, where a chain of `||` would hit the engines' nesting limits.
-    format!("array_to_string(ARRAY[{}], '')", pieces.join(", "))
+    let pieces = literal.replace('\0', "', chr(0), '").replace('\x03', "', chr(3), '");
+    format!("array_to_string(ARRAY[{pieces}], '')")
 }
 
-/// Text that has no control characters, for the inside of a literal that is written in pieces.
+/// Input for the `duckdb` program, which takes a carriage return off the end of each line.
+pub fn duckdb_input(sql: &str) -> String {
+    sql.replace("\r\n", "\r\r\n")
+}
+
+/// Text for the inside of a literal that is written in pieces.
 pub fn inside_text(text: &str) -> String {
     text.replace('\'', "''")
 }

@@ -180,3 +180,31 @@ fn a_replaced_file_keeps_its_link_and_permissions() {
     assert_eq!(project.read("real/o.csv"), "fid\n1\n1\n");
     assert_eq!(project.path("o.csv").metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn control_characters_in_names_and_paths_stay_as_they_are() {
+    let names = ["a\nb", "c\r\nd;\n.quit\n\\q", "e\t\u{1}\u{18}\u{7f}'"];
+    let row = Value::Object(names.iter().map(|name| (name.to_string(), json!(name))).collect());
+    let expected = format!("{row}\n");
+    let project = Project::new();
+    project.write("in\nput/s\r\n.json", format!("[{row}]"));
+    let arguments =
+        |command, output| [command, "-e", "limit 1", "--base", "in\nput/s\r\n.json", "-o", output];
+    for engine in ENGINES {
+        for file in ["o\n/1.jsonl", "o\n/1.parquet", "o\n/1.gpkg", "o\n/1.geojson"] {
+            project.mapc_on(engine, &arguments("run", file)).ok();
+            project.mapc_on(engine, &["run", "-e", "limit 1", "--base", file, "-o", "back.jsonl"]).ok();
+            let back = project.read("back.jsonl").replace("\"fid\":1,", "").replace(",\"geom\":null", "");
+            assert_eq!(back, expected, "{file:?}");
+        }
+        let script = project.mapc_on(engine, &arguments("compile", "by\r\nscript/o.jsonl")).ok().stdout;
+        project.run_script(engine, &script, &[]).ok();
+        assert_eq!(project.read("by\r\nscript/o.jsonl"), expected);
+        std::fs::remove_file(project.path("by\r\nscript/o.jsonl")).unwrap();
+    }
+    project.write("s.csv", "a\u{1}b\n1\n");
+    project.mapc(&["run", "-e", "limit 1", "--base", "s.csv", "-o", "o.csv"]).ok();
+    assert_eq!(project.read("o.csv"), "a\u{1}b\n1\n");
+    project.write("s.json", r#"[{"a\n\u0003": 1}]"#);
+    project.mapc(&["run", "-e", "limit 1", "--base", "s.json"]).exits(1).says("U+0003");
+}

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use serde::Deserialize;
 
 use super::{Error, Settings};
+use crate::sql::quote;
 
 const END_OF_ANSWER: &str = "mapc:end";
 const JSON_ERROR: &str = "{\"exception_type\"";
@@ -89,11 +90,16 @@ impl Process {
 
     /// Must be followed by [`Self::receive`].
     pub fn send(&mut self, sql: &str) -> Result<(), Error> {
-        fs::write(&self.request, format!("{sql}\n;\n"))?;
+        if quote::UNSPEAKABLE.iter().any(|part| sql.contains(part)) {
+            let message = "DuckDB cannot take a name that holds U+0000, or U+0003 after a line break".into();
+            return Err(Error::Statement { kind: "Invalid Input".into(), message });
+        }
+        fs::write(&self.request, format!("{}\n;\n", quote::duckdb_input(sql)))?;
         // The program goes on to the next line's statement after an error, unless it may end.
         let has_several = sql.trim_end().lines().rev().skip(1).any(|line| line.trim_end().ends_with(';'));
         let bail = if has_several { "on" } else { "off" };
         let path = self.request.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let path = path.replace('\n', "\\n");
         let request = format!(".bail {bail}\n.read \"{path}\"\n.print {END_OF_ANSWER}\n");
         // If the program has ended, `receive` says why.
         let _ = self.input.write_all(request.as_bytes());

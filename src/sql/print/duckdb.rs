@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Printed, indented};
+use super::Printed;
 use crate::ir::Target;
 use crate::sql::publish::{Plan, Remark, create_work_table, work_table};
 use crate::sql::write::FileRows;
@@ -27,8 +27,7 @@ pub fn print(plan: &Plan, options: &Options, out: &mut Printed) {
             Action::Execute(statement) => out.statement(statement),
             Action::Guard(query) => {
                 out.statement(&format!(
-                    "SET VARIABLE checked = (SELECT error(problem) FROM (\n{}\n) LIMIT 1)",
-                    indented(query)
+                    "SET VARIABLE checked = (SELECT error(problem) FROM (\n{query}\n) LIMIT 1)"
                 ));
             }
             Action::Tally { .. } | Action::Stage(_) => {}
@@ -62,6 +61,7 @@ pub fn print(plan: &Plan, options: &Options, out: &mut Printed) {
     if plan.needs_commit {
         out.statement("\nCOMMIT");
     }
+    out.text = quote::duckdb_input(&out.text);
 }
 
 fn write(rows: FileRows, path: &Path, out: &mut Printed) {

@@ -50,13 +50,3 @@ impl Printed {
         self.text.extend([statement, if may_end_in_comment { "\n;\n" } else { ";\n" }]);
     }
 }
-
-fn indented(query: &str) -> String {
-    // Raw SQL may hold a literal of several lines, which must stay as it is.
-    let has_open_quote = |line: &str| ['\'', '"'].iter().any(|&quote| line.matches(quote).count() % 2 == 1);
-    if query.contains('$') || query.lines().any(has_open_quote) {
-        query.into()
-    } else {
-        format!("  {}", query.replace('\n', "\n  "))
-    }
-}

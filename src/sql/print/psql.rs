@@ -1,6 +1,6 @@
 //! Scripts for `psql`.
 
-use super::{Printed, indented};
+use super::Printed;
 use crate::catalog::{FORMULA_STARTS, Format};
 use crate::ir::Target;
 use crate::sql::publish::{Plan, Remark, create_work_table, work_table};
@@ -28,9 +28,8 @@ pub fn print(plan: &Plan, options: &Options, staged_rows: &[String], out: &mut P
         match &step.action {
             Action::Execute(statement) => out.statement(statement),
             Action::Guard(query) => out.statement(&quote::do_block(&format!(
-                "DECLARE\n  hit record;\nBEGIN\n  FOR hit IN SELECT problem FROM (\n{}\n  ) AS problems LIMIT 1 LOOP\n    \
-                 RAISE data_exception USING MESSAGE = hit.problem;\n  END LOOP;\nEND",
-                indented(&indented(query))
+                "DECLARE\n  hit record;\nBEGIN\n  FOR hit IN SELECT problem FROM (\n{query}\n  ) AS problems LIMIT 1 LOOP\n    \
+                 RAISE data_exception USING MESSAGE = hit.problem;\n  END LOOP;\nEND"
             ))),
             Action::Tally { .. } => {}
             Action::Stage(staging) => {

@@ -1,6 +1,6 @@
 //! Scripts for the `trino` program.
 
-use super::{Printed, indented};
+use super::Printed;
 use crate::ir::Target;
 use crate::sql::Action;
 use crate::sql::publish::{Plan, Remark};
@@ -19,10 +19,9 @@ pub fn print(plan: &Plan, staged_rows: &[String], out: &mut Printed) {
         }
         match &step.action {
             Action::Execute(statement) => out.statement(statement),
-            Action::Guard(query) => out.statement(&format!(
-                "SELECT fail(problem) FROM (\n{}\n) AS problems LIMIT 1",
-                indented(query)
-            )),
+            Action::Guard(query) => {
+                out.statement(&format!("SELECT fail(problem) FROM (\n{query}\n) AS problems LIMIT 1"))
+            }
             Action::Tally { .. } => {}
             Action::Stage(_) => {
                 out.line("-- These are the file's rows as they were when this was compiled; compile again when it changes.");

@@ -179,8 +179,7 @@ impl Publication<'_> {
 
     /// A guard that stops the run with `problem` if `condition` holds.
     fn refuse_if(&self, check: &str, condition: &str, problem: &str) -> (String, Action) {
-        let lines: Vec<_> = format!("`{}` {problem}", self.title()).lines().map(quote::text).collect();
-        let problem = lines.join("\n  || chr(10) || ");
+        let problem = quote::text(&format!("`{}` {problem}", self.title().replace('\n', " ")));
         let guard = format!("SELECT {problem} AS problem\nWHERE {condition}");
         (format!("Check that {} {check}", self.title()), Action::Guard(guard))
     }
