@@ -13,15 +13,16 @@ use super::merge::common_type;
 use super::problem::{Problem, Result};
 use super::relation::common_shape;
 use super::values::Evidence;
-use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, unique_name};
+use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, crs, unique_name};
 use crate::catalog::{Format, JsonLayout, JsonNesting, Reader};
-use crate::crs::Crs;
 use crate::types::Type;
 
 /// DuckDB holds a document several times over in memory, so larger ones are copied as lines.
 const WHOLE_DOCUMENT_BYTES: usize = 128 << 20;
 /// Values near DuckDB's limit of 16 MB need a higher one.
 const LONG_VALUE_BYTES: usize = 8 << 20;
+
+const LON_LAT: &str = "EPSG:4326";
 
 type Object = Map<String, Value>;
 
@@ -55,7 +56,7 @@ pub fn examine(path: &Path, format: Format, examiner: &mut Examiner) -> Result<E
     let bytes = std::fs::read(path)?;
     let whole = Problem::utf8(&bytes)?;
     let text = whole.trim_start_matches('\u{feff}');
-    let (document, crs) = Document::open(text, format, examiner.settings.records.as_deref())?;
+    let (document, definition) = Document::open(text, format, examiner.settings.records.as_deref())?;
     let (mut keys, mut ids, mut kinds, mut rows) = (Keys::default(), Keys::default(), BTreeSet::new(), 0);
     let mut is_irregular = text.len() < whole.len();
     let is_in_lines = match document.features {
@@ -91,6 +92,7 @@ pub fn examine(path: &Path, format: Format, examiner: &mut Examiner) -> Result<E
     }
     if document.features {
         let name = unique_name("geom", keys.names());
+        let crs = crs::recorded(&definition, examiner.duckdb)?;
         columns.push(FoundColumn::geometry(name, crs, common_shape(kinds.iter().map(String::as_str))));
     } else if columns.is_empty() {
         return Err(Problem::new("it has no records, so its columns are unknown"));
@@ -116,25 +118,25 @@ pub fn examine(path: &Path, format: Format, examiner: &mut Examiner) -> Result<E
 
 impl<'a> Document<'a> {
     /// Finds the records, and the CRS if they are features.
-    fn open(text: &'a str, format: Format, records: Option<&[String]>) -> Result<(Self, Option<Crs>)> {
+    fn open(text: &'a str, format: Format, records: Option<&[String]>) -> Result<(Self, String)> {
         let is_array = text.trim_start().starts_with('[');
         let document = |nesting, features| Self { text, nesting, features };
         if let Some(keys) = records.filter(|keys| !keys.is_empty()) {
             return Ok((
                 document(JsonNesting::Under(keys.to_vec()), format == Format::GeoJson),
-                Some(Crs::wgs84()),
+                LON_LAT.into(),
             ));
         }
         if is_array {
-            return Ok((document(JsonNesting::Array, format == Format::GeoJson), Some(Crs::wgs84())));
+            return Ok((document(JsonNesting::Array, format == Format::GeoJson), LON_LAT.into()));
         }
         let mut heads = serde_json::Deserializer::from_str(text).into_iter::<Head>();
         let head = heads.next().ok_or_else(|| Problem::new("it is empty"))?.map_err(invalid)?;
         let is_alone = text[heads.byte_offset()..].trim().is_empty();
         let crs = match head.crs["properties"]["name"].as_str() {
-            Some(name) => Crs::parse(name),
-            None if head.crs.is_null() => Some(Crs::wgs84()),
-            None => Crs::parse(&format!("EPSG:{}", head.crs["properties"]["code"])),
+            Some(name) => name.into(),
+            None if head.crs.is_null() => LON_LAT.into(),
+            None => format!("EPSG:{}", head.crs["properties"]["code"]),
         };
         match head.kind.as_str() {
             Some("FeatureCollection") => {
@@ -153,10 +155,10 @@ impl<'a> Document<'a> {
                             "say where, as in `records='{path}'`; or add `records='$'` to read it as one row"
                         ))
                         .setting("records")),
-                    None => Ok((document(JsonNesting::Lines, false), None)),
+                    None => Ok((document(JsonNesting::Lines, false), crs)),
                 }
             }
-            _ => Ok((document(JsonNesting::Lines, false), None)),
+            _ => Ok((document(JsonNesting::Lines, false), crs)),
         }
     }
 

@@ -62,8 +62,15 @@ fn has_no_values(ty: &Type) -> bool {
 fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
     let (stored, name) = (&mut known.stored, &other.stored.name);
     match (&mut stored.geometry, &other.stored.geometry) {
+        (Some(own), Some(theirs)) if own.geography != theirs.geography => {
+            return Err(Problem::new(format!(
+                "the edges of `{name}` are spherical in only some of the files"
+            ))
+            .help("make a source for each kind"));
+        }
         (Some(own), Some(theirs)) if own.crs == theirs.crs => {
-            own.shape = own.shape.filter(|_| own.shape == theirs.shape)
+            own.shape = own.shape.filter(|_| own.shape == theirs.shape);
+            own.covering = own.covering.take().or(theirs.covering.clone());
         }
         (Some(own), Some(theirs)) => {
             let [own, theirs] =

@@ -1,6 +1,7 @@
 //! Files: finding out how to read them, and publishing them.
 
 mod copies;
+mod crs;
 mod delimited;
 mod gdal;
 mod geopackage;

@@ -5,44 +5,55 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::problem::{Problem, Result};
-use super::{Examined, Examiner, FoundColumn};
+use super::{Examined, Examiner, FoundColumn, crs};
 use crate::catalog::{Description, GeometryFacts, Reader, Shape, StoredColumn, TableName};
-use crate::crs::Crs;
 use crate::diagnostics::closest;
 use crate::engine::duckdb::{self, DuckDb};
 use crate::sql::{quote, read};
 use crate::types::{Type, same_name};
 
-/// The columns of a `FROM` item, and those of its primary key.
-pub fn columns(
-    from: &str,
-    duckdb: &mut DuckDb,
-) -> std::result::Result<(Vec<StoredColumn>, Vec<String>), duckdb::Error> {
-    #[derive(Deserialize)]
-    struct Described {
-        column_name: String,
-        column_type: String,
-        key: Option<String>,
+type Answer<T> = std::result::Result<T, duckdb::Error>;
+
+/// A column as DuckDB describes it.
+#[derive(Deserialize)]
+pub struct Described {
+    pub column_name: String,
+    pub column_type: String,
+    key: Option<String>,
+}
+
+impl Described {
+    pub fn all(from: &str, duckdb: &mut DuckDb) -> Answer<Vec<Self>> {
+        duckdb.query(&format!("DESCRIBE SELECT * FROM {from}"))
     }
-    let described: Vec<Described> = duckdb.query(&format!("DESCRIBE SELECT * FROM {from}"))?;
+
+    /// The CRS in a geometry's type, which is only a code if DuckDB recognised it.
+    pub fn crs(&self) -> Option<String> {
+        Some(self.column_type.strip_prefix("GEOMETRY('")?.strip_suffix("')")?.replace("''", "'"))
+    }
+
+    /// `definition` is the CRS of a geometry column.
+    pub fn stored(self, definition: Option<&str>, duckdb: &mut DuckDb) -> Answer<StoredColumn> {
+        let stored_as = if self.crs().is_some() { "GEOMETRY(crs)".into() } else { self.column_type.clone() };
+        let (name, ty) = (self.column_name, language_type(&self.column_type));
+        let mut geometry = (ty == Type::Geometry).then(GeometryFacts::default);
+        if let Some((facts, definition)) = geometry.as_mut().zip(definition) {
+            facts.crs = crs::recorded(definition, duckdb)?;
+        }
+        Ok(StoredColumn { name, ty, stored_as, geometry })
+    }
+}
+
+/// The columns of a `FROM` item, and those of its primary key.
+pub fn columns(from: &str, duckdb: &mut DuckDb) -> Answer<(Vec<StoredColumn>, Vec<String>)> {
+    let described = Described::all(from, duckdb)?;
     let key = described.iter().filter(|column| column.key.as_deref() == Some("PRI"));
     let key = key.map(|column| column.column_name.clone()).collect();
-    let column = |Described { column_name: name, column_type, .. }| {
-        let ty = language_type(&column_type);
-        if ty != Type::Geometry {
-            return StoredColumn { name, ty, stored_as: column_type, geometry: None };
-        }
-        let label = column_type.strip_prefix("GEOMETRY('").and_then(|rest| rest.strip_suffix("')"));
-        let crs = label.and_then(|label| Crs::parse(&label.replace("''", "'")));
-        let stored_as = if label.is_some() { "GEOMETRY(crs)".into() } else { column_type };
-        StoredColumn {
-            name,
-            ty,
-            stored_as,
-            geometry: Some(GeometryFacts { crs, ..GeometryFacts::default() }),
-        }
+    let stored = |column: Described| {
+        let definition = column.crs();
+        column.stored(definition.as_deref(), duckdb)
     };
-    Ok((described.into_iter().map(column).collect(), key))
+    Ok((described.into_iter().map(stored).collect::<Answer<_>>()?, key))
 }
 
 fn language_type(name: &str) -> Type {
@@ -117,14 +128,23 @@ pub fn parquet(path: &Path, duckdb: &mut DuckDb) -> Result<Examined> {
     let metadata: Vec<Metadata> = duckdb.query(&query)?;
     let geo: serde_json::Value =
         metadata.first().and_then(|row| serde_json::from_str(&row.geo).ok()).unwrap_or_default();
+    let query = format!("SELECT name FROM parquet_schema({file}) WHERE logical_type LIKE 'GeographyType%'");
+    let geographies: Vec<duckdb::Row> = duckdb.query(&query)?;
     for column in &mut columns {
         if let Some(facts) = &mut column.geometry {
             let about = &geo["columns"][&column.name];
             facts.shape = common_shape(
                 about["geometry_types"].as_array().into_iter().flatten().filter_map(|name| name.as_str()),
             );
-            // An explicit null says that the CRS is unknown.
-            facts.crs = facts.crs.take().filter(|_| !about.get("crs").is_some_and(|crs| crs.is_null()));
+            facts.geography = about["edges"].as_str().is_some_and(|edges| edges != "planar")
+                || geographies.iter().any(|row| row["name"] == column.name);
+            facts.covering = about["covering"]["bbox"]["xmin"][0].as_str().map(str::to_owned);
+            match about.get("crs") {
+                // An explicit null says that the CRS is unknown.
+                Some(serde_json::Value::Null) => facts.crs = None,
+                Some(json) if json.is_object() => facts.crs = crs::recorded(&json.to_string(), duckdb)?,
+                _ => {}
+            }
         }
     }
     let rows = count(&format!("SELECT num_rows FROM parquet_file_metadata({file})"), duckdb)?;

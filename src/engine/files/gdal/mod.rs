@@ -17,11 +17,10 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 
 use super::problem::{Problem, Result};
-use super::relation::{choose, columns, examined, shape};
+use super::relation::{Described, choose, examined, shape};
 use super::values::Evidence;
 use super::{Examined, Examiner, unique_name, xml};
 use crate::catalog::{GdalLayer, Reader, StoredColumn};
-use crate::crs::Crs;
 use crate::engine::duckdb::{self, DuckDb};
 use crate::sql::{quote, read};
 use crate::types::{Type, same_name};
@@ -51,14 +50,20 @@ struct Layer {
 impl Layer {
     fn open(path: &Path, call: GdalLayer, header: Header, examiner: &mut Examiner) -> Result<Self> {
         let mut layer = Self { path: path.to_owned(), call, header, columns: Vec::new() };
-        let describe =
-            |layer: &Self, duckdb: &mut DuckDb| columns(&read::gdal_call(&layer.path, &layer.call), duckdb);
+        let describe = |layer: &Self, duckdb: &mut DuckDb| {
+            Described::all(&read::gdal_call(&layer.path, &layer.call), duckdb)
+        };
         let mut found = describe(&layer, examiner.duckdb);
         if found.as_ref().is_err_and(is_name_clash) {
             layer.rename_clashing_fields(examiner)?;
             found = describe(&layer, examiner.duckdb);
         }
-        (layer.columns, _) = found.map_err(|error| unopened(error, &layer.call))?;
+        let mut own = layer.header.crs.clone().filter(|wkt| !wkt.trim().is_empty());
+        for column in found.map_err(|error| unopened(error, &layer.call))? {
+            let is_geometry = column.column_type.starts_with("GEOMETRY");
+            let definition = own.take_if(|_| is_geometry).or(column.crs()).filter(|wkt| !is_undefined(wkt));
+            layer.columns.push(column.stored(definition.as_deref(), examiner.duckdb)?);
+        }
         Ok(layer)
     }
 
@@ -139,13 +144,14 @@ impl Layer {
         }
         if let Some(facts) = columns.iter_mut().find_map(|column| column.geometry.as_mut()) {
             facts.shape = header.kind.as_deref().and_then(shape);
-            facts.crs = facts.crs.take().or_else(|| Crs::parse(header.crs.as_deref()?));
-            // GeoPackage's stand-ins for a missing CRS, which also travel on into other formats.
-            let name = header.crs.as_deref().and_then(|wkt| wkt.split('"').nth(1)).unwrap_or_default();
-            facts.crs.take_if(|_| name.contains("Undefined") && name.ends_with("SRS"));
         }
         examined(&path, Reader::Gdal(call), columns, header.feature_count.try_into().ok())
     }
+}
+
+/// GeoPackage's stand-ins for a missing CRS, which also travel on into other formats.
+fn is_undefined(wkt: &str) -> bool {
+    wkt.split('"').nth(1).is_some_and(|name| name.contains("Undefined") && name.ends_with("SRS"))
 }
 
 fn is_name_clash(error: &duckdb::Error) -> bool {

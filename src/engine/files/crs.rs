@@ -1,0 +1,9 @@
+//! The CRS that a file records.
+
+use crate::crs::Crs;
+use crate::engine::duckdb::{DuckDb, Error};
+
+/// `definition` is the fullest that the file has: WKT, PROJJSON, a URN or a code.
+pub fn recorded(definition: &str, _duckdb: &mut DuckDb) -> Result<Option<Crs>, Error> {
+    Ok(Crs::parse(definition))
+}
