@@ -7,7 +7,7 @@ use super::mappings::Flow;
 use super::row::Row;
 use super::settings::Settings;
 use super::{Checker, fold, listing, vocabulary};
-use crate::catalog::{Format, Location, TableName};
+use crate::catalog::{Format, Location};
 use crate::crs::Crs;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{Destination, Target, WriteMode};
@@ -27,7 +27,7 @@ pub struct Planned {
 pub enum Site {
     /// The folded layer of a GeoPackage, if one is named.
     File(PathBuf, Option<String>),
-    Table(String, String),
+    Table(Vec<String>),
 }
 
 impl Site {
@@ -36,13 +36,6 @@ impl Site {
         let whole =
             if let Self::File(path, Some(_)) = &self { Some(Self::File(path.clone(), None)) } else { None };
         std::iter::once(self).chain(whole)
-    }
-
-    pub fn of_table(name: &TableName) -> Self {
-        let mut parts = name.0.iter().rev().map(|part| fold(part));
-        let table = parts.next().unwrap_or_default();
-        // A name with no schema is most often in the default one, which DuckDB calls `main`.
-        Self::Table(parts.next().filter(|schema| schema != "main").unwrap_or("public".into()), table)
     }
 }
 
@@ -54,7 +47,7 @@ impl Checker<'_> {
                 self.options.identity(path),
                 (*format == Format::GeoPackage).then(|| fold(layer)),
             )),
-            Target::Table { name, .. } => Some(Site::of_table(name)),
+            Target::Table { name, .. } => Some(self.site_of_table(name)),
         }
     }
 
@@ -64,7 +57,7 @@ impl Checker<'_> {
                 let layer = file.settings.get("layer").filter(|_| file.format() == Some(Format::GeoPackage));
                 Site::File(self.options.identity(&file.path), layer.map(|layer| fold(layer)))
             }
-            Location::Table(name) => Site::of_table(name),
+            Location::Table(name) => self.site_of_table(name),
         }
     }
 

@@ -29,6 +29,7 @@ mod row;
 mod settings;
 mod sources;
 mod stages;
+mod table_names;
 mod trino;
 mod units;
 pub mod vocabulary;
@@ -41,6 +42,7 @@ pub use options::Options;
 pub use outline::{Outline, outline};
 pub use row::GEOM;
 pub use sources::GEOMETRY_NAMES;
+pub use table_names::doubtful_tables;
 
 use crate::catalog::{Catalog, Location};
 use crate::diagnostics::{Code, Diagnostic};

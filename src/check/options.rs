@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::Checker;
+use crate::catalog::TableName;
 use crate::syntax::ast::Name;
 use crate::text::Span;
 use crate::types::Engine;
@@ -29,6 +30,8 @@ pub struct Options {
     pub unread_sources: bool,
     /// Whether to fill in the [`Index`](super::Index).
     pub index: bool,
+    /// The engine's own full names for tables, which are equal only for one table.
+    pub tables: HashMap<TableName, TableName>,
     /// Follows links, so that two paths to one file are known as one.
     pub real_path: Option<fn(&Path) -> PathBuf>,
 }

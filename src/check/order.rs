@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::declarations::{Body, Declared};
 use super::destinations::Site;
 use super::{Checker, raw};
+use crate::catalog::Location;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{Target, WriteMode};
 use crate::syntax::ast::{Expr, ExprKind, Name, Place, Stage, StageKind};
@@ -40,6 +41,13 @@ impl Checker<'_> {
                 source.location.as_ref().filter(|_| !source.implicit).map(|it| self.site_of_location(it));
             let writer =
                 site.and_then(|site| writers.get(&site)).filter(|all| all.len() == 1).map(|all| all[0]);
+            if let Some((Location::Table(read), (mapping, position))) = source.location.as_ref().zip(writer)
+                && let Target::Table { name, .. } =
+                    &self.declared.mappings[mapping].into[position].destination.target
+                && name != read
+            {
+                self.program.aliases.push((read.clone(), name.clone()));
+            }
             match source.ast.place {
                 Place::FilesFrom(_) => self.link_lister(index, writer.map(|(mapping, _)| mapping)),
                 _ => self.declared.sources[index].producer = writer,

@@ -161,8 +161,7 @@ impl Checker<'_> {
                     glob::Pattern::new(&path.to_string_lossy()).map(|pattern| (pattern, source.span)),
                 );
             }
-            let resolved = source.description.iter().filter_map(|description| description.table.as_ref());
-            inputs.extend(resolved.map(Site::of_table).chain([site]).map(|site| (site, source.span)));
+            inputs.insert(site, source.span);
         }
         let within_folder =
             glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };

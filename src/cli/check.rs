@@ -124,7 +124,7 @@ fn check_all(args: &Args, session: &mut Session, console: &Console) -> Result<Fi
 fn check_one(args: &Args, entry: &Entry, session: &mut Session, findings: &mut Findings) -> Result<Checked> {
     let mut rounds = if args.fix { FIX_ROUNDS } else { 0 };
     loop {
-        let project = args.settings.load(entry.clone(), args.target.or(session.engine()), None)?;
+        let project = args.settings.load(entry.clone(), args.target.or(session.engine()), None, session)?;
         let project = project.with_unread_sources();
         let locations = project.locations();
         findings.read.extend(project.texts.iter().filter_map(|(_, text)| text.path.clone()));

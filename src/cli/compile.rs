@@ -46,7 +46,7 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
         return Err(Error::system(message).help("leave one of them out"));
     }
     let mut session = args.database.read_only_session()?;
-    let project = args.input.load(Some(engine), args.output.as_deref())?;
+    let project = args.input.load(Some(engine), args.output.as_deref(), &session)?;
     let texts = project.texts.clone();
     let download = |session: &mut Session| {
         fetch::check_beforehand(&project, session)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::engine::{Context, Error, Result};
+use crate::engine::{Context, Error, Result, Session};
 use crate::project::{Entry, Loader, Options, Project, files_among};
 use crate::types::Engine;
 
@@ -85,7 +85,13 @@ impl Settings {
         Ok(Entry::Path(path.into()))
     }
 
-    pub fn load(&self, entry: Entry, target: Option<Engine>, output: Option<&Path>) -> Result<Project> {
+    pub fn load(
+        &self,
+        entry: Entry,
+        target: Option<Engine>,
+        output: Option<&Path>,
+        session: &Session,
+    ) -> Result<Project> {
         let variable = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
@@ -104,14 +110,15 @@ impl Settings {
             Entry::Text { name, .. } => name.clone(),
         };
         let loader = Loader { yaml_config: self.config.clone(), ..Loader::default() };
-        loader.load(entry, options).map_err(|cause| {
+        let project = loader.load(entry, options).map_err(|cause| {
             let error = Error::system(format!("cannot read `{name}`")).caused_by(cause);
             if name.contains(" | ") || name.starts_with("match ") {
                 error.help("give a pipeline's text after `-e`")
             } else {
                 error
             }
-        })
+        })?;
+        project.with_tables(|read, written, folder| session.full_names(read, written, folder))
     }
 }
 
@@ -125,11 +132,11 @@ impl Input {
         }
     }
 
-    pub fn load(&self, target: Option<Engine>, output: Option<&Path>) -> Result<Project> {
+    pub fn load(&self, target: Option<Engine>, output: Option<&Path>, session: &Session) -> Result<Project> {
         let entry = match self.settings.text() {
             Some(text) => text,
             None => Settings::entry(self.file.as_deref().unwrap_or(Path::new("-")))?,
         };
-        self.settings.load(entry, target, output)
+        self.settings.load(entry, target, output, session)
     }
 }

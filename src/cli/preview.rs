@@ -45,7 +45,7 @@ fn html_path(text: &str) -> Result<PathBuf, &'static str> {
 
 pub fn run(args: Args, console: &Console) -> Result<Status> {
     let mut session = args.database.read_only_session()?;
-    let project = args.input.load(Some(session.engine().unwrap_or(Engine::Duckdb)), None)?;
+    let project = args.input.load(Some(session.engine().unwrap_or(Engine::Duckdb)), None, &session)?;
     let stopper = session.duckdb.stopper();
     interrupt::watch(move || stopper.stop())?;
     let Err(stop) = write_page(&project, &args, &mut session, console) else { return Ok(Status::Success) };

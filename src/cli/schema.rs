@@ -8,7 +8,7 @@ use super::input::Settings;
 use super::{Console, Status};
 use crate::catalog::{Location, Unreadable};
 use crate::engine::schema_file::SchemaFile;
-use crate::engine::{Context, Error, Result};
+use crate::engine::{Context, Error, Result, Session};
 use crate::project::write_file;
 
 /// Record the tables that files read in mapc.schema.json, so that checking needs no database
@@ -42,7 +42,7 @@ pub fn run(mut args: Args, console: &Console) -> Result<Status> {
     if session.engine().is_none() {
         return Err(Error::system("there is no database to look at").help("name one with `--db`"));
     }
-    let tables = tables_read(&args)?;
+    let tables = tables_read(&args, &session)?;
     let folder = common_folder(&args.paths);
     let path =
         args.output.or_else(|| SchemaFile::find(&folder)).unwrap_or_else(|| folder.join(SchemaFile::NAME));
@@ -80,10 +80,10 @@ pub fn run(mut args: Args, console: &Console) -> Result<Status> {
     Ok(Status::Success)
 }
 
-fn tables_read(args: &Args) -> Result<Vec<Location>> {
+fn tables_read(args: &Args, session: &Session) -> Result<Vec<Location>> {
     let mut tables = Vec::new();
     for entry in args.settings.entries(&args.paths) {
-        for location in args.settings.load(entry?, None, None)?.locations() {
+        for location in args.settings.load(entry?, None, None, session)?.locations() {
             if matches!(location, Location::Table(_)) && !tables.contains(&location) {
                 tables.push(location);
             }

@@ -14,6 +14,7 @@ pub mod schema_file;
 pub mod scratch;
 mod server;
 mod session;
+mod table_names;
 pub mod trino;
 
 pub use error::{Context, Error, ErrorKind, Result};

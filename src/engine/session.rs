@@ -97,6 +97,7 @@ impl Session {
             catalog.extend(locations.zip(server.describe(&tables)?));
         } else if self.engine().is_some() {
             for (location, name) in locations.zip(&tables) {
+                let name = if name.0.len() > 1 { &self.within_database(name) } else { name };
                 catalog.insert(location, files::describe_table(name, &mut self.duckdb)?);
             }
         } else if let Some(path) = SchemaFile::find(folder) {

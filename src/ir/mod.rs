@@ -2,10 +2,12 @@
 //! never changes, so `project`, `drop` and renaming leave no step behind.
 
 mod expr;
+mod lineage;
 mod matching;
 mod source;
 
 pub use expr::*;
+pub use lineage::{Lineage, Origin};
 pub use matching::*;
 pub use source::*;
 
@@ -25,6 +27,8 @@ pub struct Program {
     /// In dependency order.
     pub mappings: Vec<Mapping>,
     pub columns: Vec<Column>,
+    /// Names that were taken for one table, with no engine to ask: as read, and as written. A script checks them.
+    pub aliases: Vec<(TableName, TableName)>,
 }
 
 impl Program {

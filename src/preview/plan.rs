@@ -320,27 +320,9 @@ fn count_all() -> Aggregate {
 
 /// The columns that the matches, the items of their `reduce` and the output read.
 fn columns_read(pipeline: &Pipeline, output: &Output) -> BTreeSet<ColumnId> {
-    let mut expressions: Vec<&Expr> = Vec::new();
-    for step in &pipeline.steps {
-        match &step.kind {
-            StepKind::Derive(derived) => expressions.extend(derived.iter().map(|(_, expr)| expr)),
-            StepKind::Match(step) => {
-                expressions.extend(step.filter.iter().chain(step.pairing.condition()));
-                expressions.extend(step.pairing.aggregates().iter().flat_map(|(_, it)| it.inputs()));
-                match step.pairing.reduction() {
-                    Reduction::Idw(idw) => expressions.extend(idw.values.iter().map(|(_, expr)| expr)),
-                    Reduction::Plain(Reduce::First { by }) => {
-                        expressions.extend(by.iter().map(|key| &key.expr))
-                    }
-                    Reduction::Plain(_) => {}
-                }
-            }
-            _ => {}
-        }
-    }
-    let written = output.columns.iter().filter_map(|column| match column {
-        OutputColumn::Named { id, .. } => Some(*id),
-        OutputColumn::Unseen { .. } => None,
-    });
-    expressions.into_iter().flat_map(Expr::columns).chain(written).collect()
+    let steps =
+        pipeline.steps.iter().filter(|step| matches!(step.kind, StepKind::Derive(_) | StepKind::Match(_)));
+    let (expressions, written) =
+        (steps.flat_map(|step| step.kind.expressions()), output.named().map(|(_, id)| id));
+    expressions.flat_map(Expr::columns).chain(written).collect()
 }

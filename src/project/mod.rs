@@ -5,13 +5,14 @@ mod files;
 mod fixes;
 mod loader;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub use files::{files_among, files_in, folder_of, route, write_file};
 pub use fixes::fixed;
 pub use loader::{Entry, Loader, read_text, real_path};
 
-use crate::catalog::{Catalog, Location};
+use crate::catalog::{Catalog, Location, TableName};
 pub use crate::check::Options;
 use crate::check::{self, Index, Outline, Unit};
 use crate::diagnostics::Diagnostic;
@@ -67,6 +68,16 @@ impl Project {
     pub fn written_to(mut self, output: PathBuf) -> Self {
         self.options.output = Some(output);
         self
+    }
+
+    /// Has `full_names` say which tables are one, given those read, those written and the entry's folder.
+    pub fn with_tables<E>(
+        mut self,
+        full_names: impl FnOnce(&[TableName], &[TableName], &Path) -> Result<HashMap<TableName, TableName>, E>,
+    ) -> Result<Self, E> {
+        let (read, written) = check::doubtful_tables(self.unit());
+        self.options.tables = full_names(&read, &written, self.folder())?;
+        Ok(self)
     }
 
     pub fn outline(&self) -> Vec<Outline> {

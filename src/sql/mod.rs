@@ -1,5 +1,6 @@
 //! IR to a script of SQL statements.
 
+pub mod carried;
 pub mod expr;
 mod lower;
 pub mod print;

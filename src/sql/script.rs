@@ -55,6 +55,11 @@ pub enum Tally {
     },
     /// Values that the `try_cast` at the step's span turned to NULL.
     LostInCast,
+    /// Gives a row if a table that exists is about to be left with none. `old_rows` is a query for those it has.
+    Emptying {
+        table: String,
+        old_rows: String,
+    },
     /// Rows for a table, which `publish` counts.
     Published {
         output: String,
@@ -90,4 +95,10 @@ pub struct Delivery {
     /// The CRS that the query gives instead, on an engine that cannot reproject.
     pub computed_in: Option<Crs>,
     pub target: Target,
+}
+
+impl Delivery {
+    pub fn is_of_rejects(&self) -> bool {
+        self.output != self.mapping
+    }
 }

@@ -61,8 +61,26 @@ impl<'a> FileRows<'a> {
                 quote::text(self.layer),
             ));
         }
+        statements.extend(self.setup());
         statements.push(self.copy_to(path));
         statements
+    }
+
+    /// What [`Self::copy_to`] needs first. GeoParquet holds a CRS as PROJJSON, which DuckDB has only for
+    /// EPSG's codes; its GDAL gives that of any other, from a file in memory.
+    pub fn setup(&self) -> Vec<String> {
+        let Some(crs) = self.crs.filter(|crs| self.format == Format::Parquet && crs.epsg.is_none()) else {
+            return Vec::new();
+        };
+        let (file, definition) = ("'/vsimem/crs.fgb'", quote::text(&crs.definition));
+        vec![
+            format!(
+                "COPY (SELECT ST_Point(0, 0)) TO {file} (FORMAT gdal, DRIVER 'FlatGeobuf', SRS {definition})"
+            ),
+            format!(
+                "SET VARIABLE projjson = (SELECT json(layers[1].geometry_fields[1].crs.projjson)::text FROM ST_Read_Meta({file}))"
+            ),
+        ]
     }
 
     pub fn copy_to(&self, path: &Path) -> String {
@@ -151,7 +169,10 @@ impl<'a> FileRows<'a> {
 
     fn parquet(&self) -> (String, String) {
         let query = self.select(|column, ty| match (ty, self.crs) {
-            (Type::Geometry, Some(crs)) => format!("ST_SetCRS({column}, {})", quote::text(&crs.definition)),
+            (Type::Geometry, Some(Crs { epsg: Some(code), .. })) => {
+                format!("ST_SetCRS({column}, 'EPSG:{code}')")
+            }
+            (Type::Geometry, Some(_)) => format!("ST_SetCRS({column}, getvariable('projjson'))"),
             _ => column.into(),
         });
         (query, "FORMAT parquet, GEOPARQUET_VERSION 'BOTH'".into())

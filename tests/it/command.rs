@@ -100,9 +100,13 @@ fn help_completions_and_manual_know_the_options() {
 fn the_examples_of_run_time_codes_give_them() {
     let project = Project::new();
     project.sql("CREATE TABLE ways AS SELECT 1 AS id, 'wide' AS width");
-    for (code, command) in
-        [(Code::DATA_REFUSED, "run"), (Code::STEP_FAILED, "run"), (Code::NOT_WRITTEN_BY_SCRIPT, "compile")]
-    {
+    project.write("widths.csv", "id\n1\n");
+    for (code, command) in [
+        (Code::DATA_REFUSED, "run"),
+        (Code::OUTPUT_EMPTIED, "run"),
+        (Code::STEP_FAILED, "run"),
+        (Code::NOT_WRITTEN_BY_SCRIPT, "compile"),
+    ] {
         project.write("m.map", code.0.failing).mapc_on(Engine::Postgis, &[command, "m.map"]).says(code.id());
         let corrected =
             project.write("m.map", code.0.corrected).mapc_on(Engine::Postgis, &[command, "m.map"]);

@@ -3,14 +3,14 @@
 use crate::support::{ENGINES, Engine, Finished, Project, postgres_url, psql};
 
 /// One way to get a `.map` file's rows into a database.
-struct Publisher {
-    project: Project,
-    engine: Engine,
-    by_script: bool,
+pub struct Publisher {
+    pub project: Project,
+    pub engine: Engine,
+    pub by_script: bool,
 }
 
 impl Publisher {
-    fn new(engine: Engine, by_script: bool) -> Self {
+    pub fn new(engine: Engine, by_script: bool) -> Self {
         let publisher = Self { project: Project::new(), engine, by_script };
         publisher.sql(
             "CREATE TABLE ways (id int PRIMARY KEY, name text, geom geometry);
@@ -19,12 +19,12 @@ impl Publisher {
         publisher
     }
 
-    fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> {
         ENGINES.into_iter().flat_map(|engine| [false, true].map(|by_script| Self::new(engine, by_script)))
     }
 
     #[track_caller]
-    fn sql(&self, sql: &str) -> String {
+    pub fn sql(&self, sql: &str) -> String {
         if self.engine == Engine::Postgis {
             return self.project.sql(sql);
         }
@@ -33,7 +33,7 @@ impl Publisher {
         Finished::from(duckdb.output().unwrap()).ok().stdout.trim_end().into()
     }
 
-    fn publish_from(&self, table: &str, pipeline: &str) -> Finished {
+    pub fn publish_from(&self, table: &str, pipeline: &str) -> Finished {
         let source = format!("source s = table {table} crs=EPSG:25833");
         self.project.write("m.map", format!("{source}\nmapping m from s {{\n{pipeline}\n}}\n"));
         let db = match self.engine {
@@ -48,12 +48,12 @@ impl Publisher {
         finished
     }
 
-    fn publish(&self, pipeline: &str) -> Finished {
+    pub fn publish(&self, pipeline: &str) -> Finished {
         self.publish_from("ways", pipeline)
     }
 
     #[track_caller]
-    fn refuses(&self, pipeline: &str, words: &str) {
+    pub fn refuses(&self, pipeline: &str, words: &str) {
         assert_ne!(self.publish(pipeline).says(words).code, Some(0));
     }
 }

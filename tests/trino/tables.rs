@@ -133,3 +133,57 @@ fn a_file_is_staged_in_many_statements_up_to_a_limit() {
     project.write("rows.csv", format!("id,t\n{}", lines(45_000)));
     project.mapc_on(Engine::Trino, &["run", "m.map"]).exits(1).says("over 64 MB");
 }
+
+#[test]
+fn written_again_a_table_of_someone_else_stays_theirs_and_added_columns_stay() {
+    let project = Project::on_iceberg();
+    project.write("rows.csv", "id,day\n1,2024-03-14 00:00\n2,2024-03-14 12:00\n");
+    let write = |pipeline: &str| {
+        run(&project, &format!("source rows = file 'rows.csv'\nmapping m from rows {{ {pipeline} }}"))
+    };
+    project.sql("CREATE TABLE theirs (id integer, day date, note varchar) COMMENT 'ours'");
+    project.sql("INSERT INTO theirs VALUES (7, NULL, 'old'), (NULL, NULL, 'older')");
+    write("into table theirs mode=replace").exits(1).says("cannot hold `2024-03-14 12:00");
+    write("project id / 2.0 as id | into table theirs mode=append").exits(1).says("cannot hold");
+    write("limit 1 | into table theirs mode=replace").ok();
+    assert_eq!(project.sql("SELECT * FROM theirs"), "1|2024-03-14|");
+    write("into table theirs").exits(1).says("mapc did not make it");
+
+    write("into table own").ok();
+    write("project id | into table own").ok();
+    project.sql("ALTER TABLE own ADD COLUMN note varchar");
+    write("project id | into table own").exits(1).says("would lose its column `note`");
+    write("where id = 0 | project id | into table own mode=replace").ok().says("had rows, and now has none");
+    assert_eq!(project.sql("SELECT count(*), count(note) FROM own"), "0|0");
+
+    let text = "source rows = file 'rows.csv'\nmapping m from rows { project id | into table theirs mode=replace | into table new }";
+    let script = project.write("m.map", text).mapc(&["compile", "m.map", "--target", "trino"]).ok().stdout;
+    let session = Trino::connect(&project.database_url()).unwrap();
+    script.split_terminator(";\n").for_each(|statement| session.execute(statement).unwrap());
+    assert_eq!(project.sql("SELECT sum(id), count(note) FROM theirs"), "3|0");
+}
+
+#[test]
+fn written_again_in_another_catalog_is_another_table_and_times_keep_their_zone() {
+    let project = Project::on_iceberg();
+    let schema = project.schema();
+    project.sql(&format!("CREATE SCHEMA hive.{schema}"));
+    project.sql(&format!("CREATE TABLE hive.{schema}.roads AS SELECT 1 AS v"));
+    project.write("fresh.csv", "v\n2\n");
+    for (read, value) in [(format!("hive.{schema}.roads"), 1), ("ROADS".into(), 2)] {
+        let text = format!(
+            "source fresh = file 'fresh.csv'\nsource stored = table {read}
+             mapping reader from stored {{ into file 'o.jsonl' }}
+             mapping writer from fresh {{ into table lake.{schema}.roads }}"
+        );
+        run(&project, &text).ok();
+        assert_eq!(project.rows_in("o.jsonl"), json!([[value]]));
+    }
+    project.sql("CREATE TABLE t AS SELECT TIMESTAMP '2024-03-14 12:00:00.000000 +02:00' AS seen");
+    run(
+        &project,
+        "source t = table t\nmapping m from t { project seen, 'a\nb' as words | into table zoned }",
+    )
+    .ok();
+    assert_eq!(project.sql("SELECT seen, words FROM zoned"), "2024-03-14 10:00:00.000000 UTC|a\nb");
+}

@@ -18,12 +18,12 @@ use super::fetch::{self, Fetcher, Stop};
 use super::input::Input;
 use super::{Console, Status};
 use crate::catalog::Location;
-use crate::diagnostics::{self, Diagnostic, Style};
+use crate::diagnostics::{self, Code, Diagnostic, Style};
 use crate::engine::run::{self, Place, Summary};
 use crate::engine::schedule::Verdict;
 use crate::engine::{Error, Result, Session, duckdb, interrupt, remote};
 use crate::project::Project;
-use crate::text::Texts;
+use crate::text::{Span, Texts};
 use crate::types::Engine;
 
 /// Run a file's mappings, on DuckDB or on the database that --db names
@@ -130,7 +130,7 @@ fn execute(args: &Args, console: &Console, report: &mut Report) -> Result<Status
     };
     let mut session = Session::open(args.database.database()?, settings)?;
     let engine = *report.engine.insert(session.engine().unwrap_or(Engine::Duckdb));
-    let project = args.input.load(Some(engine), args.output.as_deref())?;
+    let project = args.input.load(Some(engine), args.output.as_deref(), &session)?;
     report.texts = project.texts.clone();
     let stopper = session.duckdb.stopper();
     interrupt::watch(move || stopper.stop())?;
@@ -195,7 +195,17 @@ fn run_project(
             progress.set_message(format!("[{number}/{steps}] {}", table::printable(&step.comment)));
         }
     })?;
+    progress.finish_and_clear();
+    let warnings: Vec<_> = report.summary.emptied.iter().map(emptied).collect();
+    console.diagnostics(&warnings, &report.texts);
+    report.diagnostics.extend(warnings);
     Ok(due.map_or(Ok(()), Due::record)?)
+}
+
+fn emptied((span, place): &(Option<Span>, String)) -> Diagnostic {
+    let message = format!("{} had rows, and now has none", printable(place));
+    Diagnostic::new(Code::OUTPUT_EMPTIED, span.unwrap_or_default(), message)
+        .help("if that is a surprise, `mapc preview` shows how many rows leave each stage")
 }
 
 /// Draws only on a terminal.

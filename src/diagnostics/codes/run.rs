@@ -23,4 +23,11 @@ codes! {
                   mapping widths from ways { into file 'widths.parquet' }\n",
         corrected: "source ways = table ways { id: int, width: text }\n\
                     mapping widths from ways { into file 'widths.csv' }\n";
+    OUTPUT_EMPTIED = "W0804" "an output that had rows now has none",
+        "The run succeeded, and replaced a file or table that had rows with an empty one. Often a filter is \
+         mistyped, or a source arrived empty. Rejects that become empty get no warning.",
+        failing: "source ways = table ways { id: int, width: text }\n\
+                  mapping widths from ways { where id < 0 | into file 'widths.csv' }\n",
+        corrected: "source ways = table ways { id: int, width: text }\n\
+                    mapping widths from ways { where id > 0 | into file 'widths.csv' }\n";
 }

@@ -14,6 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 /// The tables whose `table_name` column says which layer a row is about, parents first.
 const REGISTRIES: [&str; 5] =
     ["gpkg_contents", "gpkg_geometry_columns", "gpkg_ogr_contents", "gpkg_extensions", "gpkg_data_columns"];
+const WKT2: &str = "definition_12_063";
 const KINDS: [&str; 7] =
     ["POINT", "LINESTRING", "POLYGON", "MULTIPOINT", "MULTILINESTRING", "MULTIPOLYGON", "GEOMETRYCOLLECTION"];
 
@@ -23,6 +24,18 @@ fn open_private(file: &Path) -> Result<Connection> {
     database
         .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF")?;
     Ok(database)
+}
+
+/// GDAL writes the spatial index, the extent and the count as it closes a file, and reports no failure to.
+pub fn verify(file: &Path, rows: FileRows, written: u64) -> Result<()> {
+    let database = open_private(file)?;
+    let finished = "SELECT coalesce(feature_count, 0) = ?1 AND (NOT ?2 OR EXISTS (SELECT 1 FROM sqlite_schema
+        WHERE type = 'trigger' AND name GLOB 'rtree_*_delete')) FROM gpkg_ogr_contents";
+    let is_indexed = rows.main_geometry().is_some();
+    match database.query_row(finished, params![written as i64, is_indexed], |row| row.get(0)) {
+        Ok(true) => Ok(()),
+        _ => Err("GDAL left it unfinished; the disk may be full".into()),
+    }
 }
 
 /// Dates and timestamps were written as text in GeoPackage's own spelling, and geometry as being of
@@ -181,12 +194,13 @@ fn remove_layer(database: &Connection, layer: &str) -> Result<()> {
 
 fn add_layer(database: &Connection, layer: &str) -> Result<()> {
     let copy_rows = |table: &str, condition: &str, verb: &str| -> Result<()> {
-        let shared = "SELECT name FROM pragma_table_info(?1, 'new') WHERE name IN (SELECT name FROM pragma_table_info(?1, 'main'))";
-        let columns = texts(database, shared, [table])?
-            .iter()
-            .map(|column| name(column))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let columns = texts(
+            database,
+            "SELECT name FROM pragma_table_info(?1, 'new')
+            WHERE name IN (SELECT name FROM pragma_table_info(?1, 'main'))",
+            [table],
+        )?;
+        let columns = columns.iter().map(|column| name(column)).collect::<Vec<_>>().join(", ");
         let table = name(table);
         Ok(database.execute_batch(&format!(
             "{verb} INTO main.{table} ({columns}) SELECT {columns} FROM new.{table} {condition}"
@@ -199,12 +213,29 @@ fn add_layer(database: &Connection, layer: &str) -> Result<()> {
         }
         Ok(true)
     };
-    let renumbered = free_crs_number(database)?;
-    copy_rows(
-        "gpkg_spatial_ref_sys",
-        "WHERE srs_id IN (SELECT srs_id FROM new.gpkg_contents)",
-        "INSERT OR IGNORE",
-    )?;
+    // A file with a CRS that the first version of WKT cannot spell has a second column of definitions.
+    let has_wkt2 = |schema| {
+        let query =
+            format!("SELECT 1 FROM pragma_table_info('gpkg_spatial_ref_sys', ?) WHERE name = '{WKT2}'");
+        database.prepare(&query)?.exists([schema])
+    };
+    let add_wkt2 = |schema| {
+        database.execute_batch(&format!(
+            "ALTER TABLE {schema}.gpkg_spatial_ref_sys ADD {WKT2} TEXT NOT NULL DEFAULT 'undefined'"
+        ))
+    };
+    match (has_wkt2("main")?, has_wkt2("new")?) {
+        (true, true) => {}
+        (_, false) => add_wkt2("new")?,
+        (false, true) => {
+            add_wkt2("main")?;
+            create("gpkg_extensions")?;
+            copy_rows("gpkg_extensions", &format!("WHERE column_name = '{WKT2}'"), "INSERT")?;
+        }
+    }
+    let renumbered = free_crs_number(database, has_wkt2("main")?)?;
+    let missing = "WHERE srs_id IN (SELECT srs_id FROM new.gpkg_contents EXCEPT SELECT srs_id FROM main.gpkg_spatial_ref_sys)";
+    copy_rows("gpkg_spatial_ref_sys", missing, "INSERT")?;
     for registry in REGISTRIES {
         if create(registry)? {
             copy_rows(registry, "WHERE table_name = (SELECT table_name FROM new.gpkg_contents)", "INSERT")?;
@@ -237,14 +268,15 @@ fn add_layer(database: &Connection, layer: &str) -> Result<()> {
 
 /// Files number a CRS without an EPSG code as they please. If the new layer's number means another
 /// CRS in the target, gives it a free one, and returns that.
-fn free_crs_number(database: &Connection) -> Result<Option<i32>> {
-    let clash = "SELECT srs_id, (SELECT max(max(srs_id), 99999) + 1 FROM main.gpkg_spatial_ref_sys)
+fn free_crs_number(database: &Connection, has_wkt2: bool) -> Result<Option<i32>> {
+    let differs = if has_wkt2 { format!("OR own.{WKT2} <> other.{WKT2}") } else { String::new() };
+    let clash = format!("SELECT srs_id, (SELECT max(max(srs_id), 99999) + 1 FROM main.gpkg_spatial_ref_sys)
         FROM new.gpkg_contents JOIN new.gpkg_spatial_ref_sys AS own USING (srs_id)
         JOIN main.gpkg_spatial_ref_sys AS other USING (srs_id)
-        WHERE srs_id > 0 AND own.definition <> other.definition AND NOT (upper(own.organization) = 'EPSG'
-          AND upper(other.organization) = 'EPSG' AND own.organization_coordsys_id = other.organization_coordsys_id)";
+        WHERE srs_id > 0 AND (own.definition <> other.definition {differs}) AND NOT (upper(own.organization) = 'EPSG'
+          AND upper(other.organization) = 'EPSG' AND own.organization_coordsys_id = other.organization_coordsys_id)");
     let Some((taken, free)) =
-        database.query_row(clash, [], |row| Ok((row.get::<_, i32>(0)?, row.get(1)?))).optional()?
+        database.query_row(&clash, [], |row| Ok((row.get::<_, i32>(0)?, row.get(1)?))).optional()?
     else {
         return Ok(None);
     };

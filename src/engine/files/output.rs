@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{geopackage, relation};
-use crate::catalog::Format;
+use crate::catalog::{Description, FileLocation, Format};
 use crate::engine::duckdb::DuckDb;
 use crate::engine::scratch::Scratch;
 use crate::engine::{Context, Error, Result};
@@ -51,21 +51,30 @@ impl FileOutputs {
             return Err(Error::data(format!("two outputs would both be written to {}", path.display()))
                 .help("give each its own file, or its own layer of a GeoPackage"));
         }
-        let extension =
-            Format::NAMES.iter().find(|(format, _)| *format == rows.format).map_or("", |(_, names)| names[0]);
-        let file = pending.scratch.path().join(format!("{}.{extension}", pending.layers.len()));
+        let file =
+            pending.scratch.path().join(format!("{}.{}", pending.layers.len(), extension(rows.format)));
         let columns = actual_columns(rows, duckdb)?;
         let rows = FileRows { columns: Some(&columns), ..rows };
+        rows.setup().iter().try_for_each(|statement| duckdb.execute(statement))?;
         let written = duckdb.changes(&rows.copy_to(&file))?;
         if written == 0 && rows.format == Format::FlatGeobuf {
             fs::remove_file(&file).context(failed)?;
             duckdb.execute(&FileRows { is_empty: true, ..rows }.copy_to(&file))?;
         }
         if rows.format == Format::GeoPackage {
+            geopackage::verify(&file, rows, written).context(failed)?;
             geopackage::declare_types(&file, rows).context(failed)?;
         }
         pending.layers.push((rows.layer.to_owned(), file));
         Ok(written)
+    }
+
+    /// Whether the file, or its layer, has rows now.
+    pub fn has_rows(rows: FileRows, path: &Path, duckdb: &mut DuckDb) -> bool {
+        let layer = (rows.format == Format::GeoPackage).then(|| ("layer".into(), rows.layer.into()));
+        let settings = layer.into_iter().chain([("format".into(), extension(rows.format).into())]).collect();
+        let file = FileLocation { path: path.to_owned(), settings, remote: None };
+        matches!(super::describe(&file, duckdb), Some(Ok(Ok(Description { rows: Some(1..), .. }))))
     }
 
     /// Does all that can still fail. From here to the commit, other runs wait to write GeoPackages
@@ -90,6 +99,8 @@ impl FileOutputs {
             };
             File::options().append(true).open(&file).and_then(|file| file.sync_all()).context(failed)?;
             if let Ok(old) = target.metadata() {
+                #[cfg(unix)]
+                keep_owner(&file, &old);
                 fs::set_permissions(&file, old.permissions()).context(failed)?;
             }
             files.push((file, target, scratch));
@@ -105,6 +116,17 @@ impl ReadyFiles {
         }
         Ok(())
     }
+}
+
+/// Only root may give a file away, and others only to their own groups.
+#[cfg(unix)]
+fn keep_owner(file: &Path, old: &fs::Metadata) {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let _ = chown(file, Some(old.uid()), Some(old.gid())).or_else(|_| chown(file, None, Some(old.gid())));
+}
+
+fn extension(format: Format) -> &'static str {
+    Format::NAMES.iter().find(|(named, _)| *named == format).map_or("", |(_, names)| names[0])
 }
 
 /// The checked columns, with DuckDB's word on those whose type was not visible.

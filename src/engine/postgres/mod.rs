@@ -13,3 +13,4 @@ mod types;
 
 pub use connection::Postgres;
 pub use settings::Settings;
+pub(super) use tables::Tables;

@@ -1,11 +1,12 @@
 //! Finds tables by name, ignoring case.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
-use super::Postgres;
 use crate::catalog::TableName;
 use crate::diagnostics::closest;
-use crate::engine::Result;
+use crate::engine::{Context, Result, Server};
 use crate::types::same_name;
 
 #[derive(Debug, Deserialize)]
@@ -40,9 +41,9 @@ fn named<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, wanted: &str) -> Opti
 }
 
 impl Tables {
-    pub fn list(server: &Postgres) -> Result<Self> {
+    pub fn list(server: &dyn Server) -> Result<Self> {
         // A schema that is being dropped is still listed, and its privileges are NULL.
-        server.json(
+        let rows = server.rows(
             "SELECT json_build_object('database', current_database(),
                       'has_temporary_tables', has_database_privilege(current_database(), 'TEMP'),
                       'schemas', coalesce(json_agg(s ORDER BY position, name), '[]'))
@@ -52,7 +53,9 @@ impl Tables {
                            WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'f')
                            ORDER BY relname) AS tables
                    FROM pg_namespace n WHERE nspname !~ '^pg_' AND nspname <> 'information_schema') s",
-        )
+        )?;
+        let json = rows.into_iter().flatten().flatten().next().unwrap_or_default();
+        serde_json::from_str(&json).context(|| "cannot read PostgreSQL's catalog")
     }
 
     /// Where work tables go: beside a target, else on the search path. Any other schema is a last
@@ -91,6 +94,23 @@ impl Tables {
         }
         let (schemas, table) = self.schemas_for(name);
         Some((schemas.first()?, table.to_owned()))
+    }
+
+    /// The schema and table that each name finds, once the `written` ones exist.
+    pub fn full_names(mut self, read: &[TableName], written: &[TableName]) -> HashMap<TableName, TableName> {
+        let placed = |tables: &Self, name: &TableName| {
+            let (schema, table) = tables.place(name)?;
+            Some((name.clone(), TableName(vec![schema.name.clone(), table])))
+        };
+        let written: Vec<_> = written.iter().filter_map(|name| placed(&self, name)).collect();
+        for (_, TableName(full)) in &written {
+            let schema =
+                self.schemas.iter_mut().find(|schema| schema.name == full[0]).expect("it was placed");
+            if !schema.tables.iter().any(|table| table.name == full[1]) {
+                schema.tables.push(Table { oid: 0, name: full[1].clone() });
+            }
+        }
+        read.iter().filter_map(|name| placed(&self, name)).chain(written).collect()
     }
 
     /// The table that a missing `name` most likely means.

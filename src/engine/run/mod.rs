@@ -17,8 +17,8 @@ use super::files::FileOutputs;
 use super::server::{Fetched, Row};
 use super::{Error, Result, Server, Session, interrupt};
 use crate::catalog::Location;
-use crate::ir::{Program, Target};
-use crate::sql::publish::{self, Plan};
+use crate::ir::{Lineage, Program, Target};
+use crate::sql::publish::{self, Existing, ExistingTable, Plan};
 use crate::sql::write::FileRows;
 use crate::sql::{self, Action, Delivery, Options, Step, Tally};
 use crate::text::Span;
@@ -63,28 +63,45 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
         Target::Table { name, mode, .. } => Some((name, mode.is_none())),
         _ => None,
     });
-    let tables: Vec<_> = tables.collect();
-    let mut existing = None;
+    let (mut tables, is_made): (Vec<_>, Vec<_>) = tables.unzip();
     match (&session.server, options.engine) {
         (Some(server), _) => {
-            options.work_schema = server.locate(tables.into_iter().map(|(name, _)| name).collect())?
+            options.work_schema = server.locate(tables.iter_mut().map(|name| &mut **name).collect())?
         }
         // Whoever runs the script may create tables where it makes one.
         (None, Engine::Postgis) => {
-            let made = tables.into_iter().filter(|&(_, is_made)| is_made);
+            let made = tables.iter().zip(is_made).filter(|&(_, is_made)| is_made);
             options.work_schema = made.filter_map(|(name, _)| name.0.iter().rev().nth(1).cloned()).next();
         }
-        // A script outlives what the database holds today, so only a run looks.
-        (None, Engine::Duckdb) if !tables.is_empty() && options.run_id.is_some() => {
-            existing = Some(session.duckdb.query(publish::EXISTING_TABLES)?);
+        (None, Engine::Duckdb) => tables
+            .iter_mut()
+            .filter(|name| name.0.len() > 1)
+            .for_each(|name| **name = session.within_database(name)),
+        (None, Engine::Trino) => {}
+    }
+    // A script outlives what the database holds today, so only a run looks. PostGIS looks as it writes.
+    let mut existing = (options.run_id.is_some() && options.engine != Engine::Postgis).then(Existing::new);
+    if let Some(existing) = &mut existing {
+        for name in tables {
+            let query = ExistingTable::query(name, options.engine);
+            let rows = match &session.server {
+                Some(server) => server.rows(&query)?,
+                None => text_rows(&mut session.duckdb, &query)?,
+            };
+            existing.extend(ExistingTable::from_rows(rows).map(|table| (name.clone(), table)));
         }
-        (None, Engine::Duckdb | Engine::Trino) => {}
     }
     if options.engine != Engine::Trino {
         options.detailed_sources = detail::detailed_sources(&program, session);
     }
-    let script = sql::lower(&program, options);
-    publish::plan(script, &program, options, existing.as_deref())
+    if session.engine().is_some() {
+        program.aliases.clear();
+    }
+    let lineage = Lineage::of(&program);
+    sql::carried::pass_untouched(&mut program, &lineage);
+    let mut script = sql::lower(&program, options);
+    sql::carried::restore(&mut script, &program, &lineage);
+    publish::plan(script, &program, options, existing.as_ref())
         .map_err(|refusal| Failure::at(Error::data(refusal.message), refusal.span))
 }
 
@@ -186,6 +203,12 @@ impl<'a> Run<'a> {
                     None => Error::data(problem),
                 })
             }
+            Action::Tally { tally: Tally::Emptying { table, old_rows }, query, .. } => {
+                if self.first_row(step, query)?.is_some() && self.first_row(step, old_rows)?.is_some() {
+                    self.summary.emptied.push((step.span, format!("table {table}")));
+                }
+                Ok(())
+            }
             Action::Tally { mapping, tally, query } => {
                 let mut values = self.first_row(step, query)?.into_iter().flatten();
                 let rows = values.next().flatten().and_then(|number| number.parse().ok()).unwrap_or(0);
@@ -226,7 +249,14 @@ impl<'a> Run<'a> {
             (delivery.query, delivery.columns) = (query, Some(columns));
         }
         let (rows, place) = match FileRows::of(&delivery) {
-            Some((rows, path)) => (self.files.write(rows, path, self.duckdb)?, Place::File(path.to_owned())),
+            Some((rows, path)) => {
+                let written = self.files.write(rows, path, self.duckdb)?;
+                if written == 0 && !delivery.is_of_rejects() && FileOutputs::has_rows(rows, path, self.duckdb)
+                {
+                    self.summary.emptied.push((step.span, path.display().to_string()));
+                }
+                (written, Place::File(path.to_owned()))
+            }
             None => self.first_rows(&delivery.query)?,
         };
         self.summary.mapping(&delivery.mapping).outputs.push(Output { name: delivery.output, rows, place });

@@ -9,6 +9,8 @@ use crate::text::Span;
 pub struct Summary {
     /// In the order in which they ran.
     pub mappings: Vec<MappingSummary>,
+    /// The files and tables that had rows, and now have none.
+    pub emptied: Vec<(Option<Span>, String)>,
 }
 
 #[derive(Debug, Default)]

@@ -61,7 +61,9 @@ pub fn print(plan: &Plan, options: &Options, staged_rows: &[String], out: &mut P
     }
     for (path, choose_file, table, copy_options) in &files {
         out.comment(&format!("Write {} under another name", path.display()));
-        let program = format!(r#"mkdir -p -- "$(dirname -- "$MAPC_FILE")" && cat > {PART}"#);
+        // Starting from a copy keeps the old file's owner and permissions.
+        let copy = format!(r#"{{ test ! -f "$MAPC_FILE" || cp -p -- "$MAPC_FILE" {PART}; }}"#);
+        let program = format!(r#"mkdir -p -- "$(dirname -- "$MAPC_FILE")" && {copy} && cat > {PART}"#);
         out.line(&format!("{choose_file}\n\\copy {table} TO PROGRAM '{program}' ({copy_options})"));
         out.statement(&format!("DROP TABLE {table}"));
     }

@@ -3,11 +3,14 @@
 //! What can be refused is refused before any work. Each result is then gathered in a work table,
 //! checked, and written; the script's transaction keeps all of it unseen until the end.
 
+mod added;
 mod duckdb;
+mod existing;
+mod losses;
 mod postgis;
 mod trino;
 
-pub use duckdb::{EXISTING_TABLES, ExistingTable};
+pub use existing::{Existing, ExistingTable};
 pub use trino::Swap;
 
 use super::quote::MAX_POSTGRES_NAME_BYTES;
@@ -15,7 +18,7 @@ use super::{Action, Delivery, Options, Script, Step, Tally, quote};
 use crate::catalog::{Location, TableName};
 use crate::ir::{Body, Program, Target, WriteMode};
 use crate::text::Span;
-use crate::types::{Engine, same_name};
+use crate::types::{Engine, Type};
 
 /// How the comment on a table that mapc made starts.
 const MARK: &str = "Made by mapc";
@@ -47,16 +50,19 @@ struct Publication<'a> {
     key: &'a [String],
     /// The work table that holds the result, or a view of one, quoted.
     result: String,
+    /// Whether the target was looked at, which a script cannot do beforehand.
+    is_seen: bool,
+    found: Option<&'a ExistingTable>,
 }
 
 type Steps = Vec<(String, Action)>;
 
-/// `existing` is what a DuckDB database holds, where that can be seen.
+/// `existing` is `None` where the targets were not looked at.
 pub fn plan(
     script: Script,
     program: &Program,
     options: &Options,
-    existing: Option<&[ExistingTable]>,
+    existing: Option<&Existing>,
 ) -> Result<Plan, Remark> {
     let inputs: Vec<&TableName> = (program.sources.iter())
         .filter_map(|source| match &source.location {
@@ -80,24 +86,26 @@ pub fn plan(
             continue;
         };
         let result = work_table(&format!("result_{}", tables.len() + 1), options);
-        let publication = Publication { delivery, name, mode: mode.as_ref(), key, result };
-        if let Some(message) = publication.refusal(script.engine, &tables) {
+        let (is_seen, found) = (existing.is_some(), existing.and_then(|tables| tables.get(name)));
+        let publication = Publication { delivery, name, mode: mode.as_ref(), key, result, is_seen, found };
+        if let Some(message) = publication.refusal(script.engine) {
             return Err(Remark { span: step.span, message });
         }
         let (checks, query, write) = match script.engine {
             Engine::Postgis => (
                 postgis::checks(&publication, &inputs),
                 postgis::with_srid(delivery),
-                postgis::write(&publication),
+                postgis::write(&publication, options, tables.len() + 1),
             ),
             Engine::Trino => {
-                swaps.push(trino::swap(&publication));
-                (trino::checks(&publication, &inputs), delivery.query.clone(), Vec::new())
+                let (guards, swap) = trino::write(&publication);
+                swaps.push(swap);
+                (trino::checks(&publication, &inputs), delivery.query.clone(), guards)
             }
             Engine::Duckdb => (
-                duckdb::checks(&publication, &inputs, existing),
+                duckdb::checks(&publication, &inputs),
                 duckdb::with_crs(delivery),
-                duckdb::write(&publication, existing),
+                duckdb::write(&publication),
             ),
         };
         let at_step = |(comment, action)| Step { comment, on: script.engine, span: step.span, action };
@@ -112,13 +120,17 @@ pub fn plan(
         };
         let (gather, tidy) =
             ((step.comment.clone(), Action::Execute(gather)), (String::new(), Action::Execute(tidy)));
-        let before = [gather].into_iter().chain(publication.key_check());
+        let before = [gather].into_iter().chain(publication.key_check()).chain(publication.emptying());
         steps.extend(before.map(at_step));
         let writing = if is_duckdb && !has_raw { &mut last } else { &mut steps };
         // A swap reads its result after the last step.
         let after = [publication.tally()].into_iter().chain(swaps.is_empty().then_some(tidy));
         writing.extend(write.into_iter().chain(after).map(at_step));
         tables.push(name.clone());
+    }
+    for (read, written) in program.aliases.iter().filter(|_| script.engine == Engine::Postgis) {
+        let (comment, action) = postgis::alias_check(read, written);
+        last.push(Step { comment, on: script.engine, span: None, action });
     }
     let needs_commit = is_duckdb && (has_raw || !tables.is_empty());
     if needs_commit {
@@ -162,14 +174,21 @@ impl Publication<'_> {
         matches!(self.mode, None | Some(WriteMode::Replace))
     }
 
-    fn refusal(&self, engine: Engine, earlier: &[TableName]) -> Option<String> {
-        if self.replaces() && earlier.iter().any(|other| same_name(&other.0.join("."), &self.title())) {
-            return Some(format!(
-                "this would replace the rows that the same run writes to `{}`",
-                self.title()
-            ));
-        }
-        let columns = self.delivery.columns.iter().flatten().map(|(name, _)| name);
+    /// Those that were visible.
+    fn columns(&self) -> impl Iterator<Item = &(String, Type)> {
+        self.delivery.columns.iter().flatten()
+    }
+
+    fn has_geometry(&self) -> bool {
+        self.delivery.columns.is_none() || self.columns().any(|(_, ty)| *ty == Type::Geometry)
+    }
+
+    fn is_missing(&self) -> bool {
+        self.is_seen && self.found.is_none()
+    }
+
+    fn refusal(&self, engine: Engine) -> Option<String> {
+        let columns = self.columns().map(|(name, _)| name);
         let long = self.name.0.iter().chain(columns).find(|name| name.len() > MAX_POSTGRES_NAME_BYTES);
         let long = long.filter(|_| engine == Engine::Postgis)?;
         Some(format!(
@@ -224,14 +243,20 @@ impl Publication<'_> {
             .then(|| (format!("Check that {names} tells the rows apart"), Action::Guard(guard)))
     }
 
+    fn emptying(&self) -> Option<(String, Action)> {
+        // Only a run counts, and of runs only PostGIS's have not looked.
+        let exists = if self.is_seen { "true".into() } else { postgis::is_readable(self.name) };
+        let old_rows = format!("SELECT 1 AS n FROM {}", quote::table(self.name));
+        let tally = Tally::Emptying { table: self.title(), old_rows };
+        let query = format!("SELECT 1 AS n WHERE {exists} AND NOT EXISTS (SELECT 1 FROM {})", self.result);
+        let action = Action::Tally { mapping: self.delivery.mapping.clone(), tally, query };
+        (self.replaces() && !self.is_missing() && !self.delivery.is_of_rejects())
+            .then_some((String::new(), action))
+    }
+
     fn tally(&self) -> (String, Action) {
         let tally = Tally::Published { output: self.delivery.output.clone(), table: self.title() };
         let query = format!("SELECT count(*) AS n FROM {}", self.result);
         ("Count the result".into(), Action::Tally { mapping: self.delivery.mapping.clone(), tally, query })
-    }
-
-    fn mark(&self) -> String {
-        let comment = quote::text(&format!("{MARK}, which may replace its rows and columns."));
-        format!("COMMENT ON TABLE {} IS {comment}", quote::table(self.name))
     }
 }

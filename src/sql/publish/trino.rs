@@ -1,11 +1,14 @@
 //! Publishing on Trino, which has no transaction across statements. A table's rows change in one
 //! statement, after every result has been computed and checked.
 
-use super::{MARK, Publication, Steps};
+use super::{MARK, Publication, Steps, losses};
 use crate::catalog::TableName;
 use crate::ir::WriteMode;
 use crate::sql::quote;
-use crate::types::Type;
+use crate::types::Engine;
+
+/// Starts the sentence of a table's comment that gives its CRS.
+const GEOMETRY: &str = " Geometry is WKB in ";
 
 /// Puts a finished result into its table.
 #[derive(Clone, Debug)]
@@ -26,6 +29,17 @@ fn parts(table: &TableName) -> [String; 3] {
     [catalog, schema, name]
 }
 
+pub fn columns_of(table: &TableName) -> String {
+    let [catalog, schema, name] = parts(table);
+    let within: String = table.0.iter().rev().skip(2).map(|catalog| quote::name(catalog) + ".").collect();
+    format!(
+        "SELECT column_name AS name, data_type AS stored_as, NULL AS fallback, remark, NULL AS indexes
+  FROM {within}information_schema.columns, (SELECT coalesce(comment, '') AS remark FROM system.metadata.table_comments
+    WHERE catalog_name = {catalog} AND schema_name = {schema} AND table_name = {name}) AS comments
+  WHERE table_schema = {schema} AND table_name = {name}"
+    )
+}
+
 pub fn checks(publication: &Publication, inputs: &[&TableName]) -> Steps {
     let [catalog, schema, name] = parts(publication.name);
     let is_foreign = format!(
@@ -42,20 +56,51 @@ pub fn checks(publication: &Publication, inputs: &[&TableName]) -> Steps {
     checks.into_iter().flatten().collect()
 }
 
-pub fn swap(publication: &Publication) -> Swap {
+/// The guards on a finished result, and what then writes it.
+pub fn write(publication: &Publication) -> (Steps, Swap) {
     let (table, result) = (quote::table(publication.name), &publication.result);
-    let columns = || publication.delivery.columns.iter().flatten();
-    let crs = publication.delivery.crs.as_ref().filter(|_| columns().any(|(_, ty)| *ty == Type::Geometry));
-    let geometry = crs.map(|crs| format!(" Geometry is WKB in {}.", crs.definition)).unwrap_or_default();
-    let comment = quote::text(&format!("{MARK}, which may replace its rows and columns.{geometry}"));
-    let definition = format!("{table}\nCOMMENT {comment}\nAS SELECT * FROM {result}");
+    let crs = publication.delivery.crs.as_ref().filter(|_| publication.has_geometry());
+    let geometry = crs.map(|crs| format!("{GEOMETRY}{}.", crs.definition)).unwrap_or_default();
+    let definition =
+        format!("{table}\nCOMMENT {}\nAS SELECT * FROM {result}", publication.comment(&geometry));
     let create = format!("CREATE TABLE IF NOT EXISTS {definition} WITH NO DATA");
-    let names: Vec<_> = columns().map(|(name, _)| quote::name(name)).collect();
+    let names: Vec<_> = publication.columns().map(|(name, _)| quote::name(name)).collect();
     let each = |names: &[String], spell: fn(&String) -> String, between| {
         names.iter().map(spell).collect::<Vec<_>>().join(between)
     };
+    let insert =
+        format!("INSERT ({}) VALUES ({})", names.join(", "), each(&names, |name| format!("r.{name}"), ", "));
+    let is_all_own = publication.is_missing()
+        || publication.found.is_some_and(|found| found.is_marked() && found.added(publication).is_empty());
+    let is_remade = publication.mode.is_none() || publication.replaces() && is_all_own;
+
+    let (mut guards, columns) = (Vec::new(), columns_of(publication.name));
+    if is_remade && !is_all_own {
+        let help =
+            "drop it from the table; `mode=replace` keeps it, empty, and `mode=upsert` keeps its values";
+        guards.push(publication.refuse_added_columns(&columns, help));
+    } else if !is_remade && !publication.is_missing() {
+        guards.extend(losses::guard(publication, Engine::Trino));
+        let is_in_other_crs = format!(
+            "EXISTS (SELECT 1 FROM ({columns}) AS existing\n  WHERE strpos(remark, '{GEOMETRY}') > 0 AND strpos(remark, {}) = 0)",
+            quote::text(&geometry)
+        );
+        let problem = "holds geometry in another CRS, which its comment names\nwrite to another table, or drop this one";
+        guards.extend(crs.map(|_| publication.refuse_if("is in the same CRS", &is_in_other_crs, problem)));
+    }
     let statements = match publication.mode {
-        None | Some(WriteMode::Replace) => vec![format!("CREATE OR REPLACE TABLE {definition}")],
+        _ if is_remade => vec![format!("CREATE OR REPLACE TABLE {definition}")],
+        // One statement swaps the rows: each old one meets one of two extra rows, in a hash join.
+        None | Some(WriteMode::Replace) => {
+            let merge = format!(
+                "MERGE INTO {table} AS t USING (\n  SELECT CAST(NULL AS boolean) AS _mapc_old, * FROM {result}\n  \
+                 UNION ALL SELECT old{} FROM (VALUES true, false) AS sweep(old)) AS r\nON (t.{} IS NULL) = r._mapc_old\n\
+                 WHEN MATCHED THEN DELETE\nWHEN NOT MATCHED AND r._mapc_old IS NULL THEN {insert}",
+                ", NULL".repeat(names.len()),
+                names[0]
+            );
+            vec![create, merge]
+        }
         Some(WriteMode::Append) => {
             vec![create, format!("INSERT INTO {table} ({})\nSELECT * FROM {result}", names.join(", "))]
         }
@@ -67,12 +112,10 @@ pub fn swap(publication: &Publication) -> Swap {
             };
             let merge = format!(
                 "MERGE INTO {table} AS t USING {result} AS r ON {same_key}\n\
-                 {when_matched}WHEN NOT MATCHED THEN INSERT ({}) VALUES ({})",
-                names.join(", "),
-                each(&names, |name| format!("r.{name}"), ", ")
+                 {when_matched}WHEN NOT MATCHED THEN {insert}"
             );
             vec![create, merge]
         }
     };
-    Swap { title: publication.title(), statements, result: result.clone() }
+    (guards, Swap { title: publication.title(), statements, result: result.clone() })
 }

@@ -1,0 +1,165 @@
+//! Columns that are carried from a source to an output, where the language's types or a reprojection
+//! would take something from them.
+
+use super::{Action, Delivery, Script, quote};
+use crate::catalog::{Format, Location, Shape};
+use crate::ir::{Lineage, Origin, Program, Target};
+use crate::types::{Engine, Type};
+
+/// How the stored types start that the language reads with fewer digits, or as JSON.
+const NARROWED: [&str; 4] = ["numeric", "TIMESTAMP_NS", "STRUCT", "MAP"];
+
+/// Lets a column of a narrowed type pass untouched from table to table, if nothing else is done with it.
+pub fn pass_untouched(program: &mut Program, lineage: &Lineage) {
+    let tables =
+        program.sources.iter_mut().enumerate().filter(|(_, it)| matches!(it.location, Location::Table(_)));
+    for (index, source) in tables {
+        for stored in source.description.iter_mut().flat_map(|description| &mut description.columns) {
+            let is_exact = matches!(&stored.ty, Type::Decimal { .. })
+                || matches!(&stored.ty, Type::List(element) if matches!(**element, Type::Decimal { .. }));
+            if is_exact || !NARROWED.iter().any(|start| stored.stored_as.starts_with(start)) {
+                continue;
+            }
+            let undeclared =
+                source.columns.iter_mut().find(|(name, ty)| (name, ty) == (&stored.name, &stored.ty));
+            let carriers = lineage.carriers(index, &stored.name);
+            if let Some((_, ty)) = undeclared.filter(|_| lineage.only_reach_tables(index, &carriers)) {
+                *ty = Type::Other(stored.stored_as.clone());
+                stored.ty = ty.clone();
+                carriers.iter().for_each(|id| program.columns[id.0].ty = ty.clone());
+            }
+        }
+    }
+}
+
+/// Gives the deliveries' times their zone back and their geography its type, and renews stale bounding boxes.
+pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
+    for step in &mut script.steps {
+        let Action::Deliver(delivery) = &mut step.action else { continue };
+        let Some((output, columns)) = lineage.output(&delivery.output).zip(delivery.columns.clone()) else {
+            continue;
+        };
+        let geom = output
+            .named()
+            .find(|(name, id)| name.eq_ignore_ascii_case("geom") && program.column(*id).ty == Type::Geometry);
+        let geom = geom.map(|(name, id)| (name, lineage.origins(id)));
+        let (mut items, mut typed, mut is_changed) = (Vec::new(), Vec::new(), false);
+        for ((name, ty), (_, id)) in columns.into_iter().zip(output.named()) {
+            let carried = Carried { program, delivery, engine: step.on, origins: lineage.origins(id) };
+            let column = quote::name(&name);
+            let restored = match geom.filter(|(_, origins)| carried.is_stale_box(origins)) {
+                // Trino's rows for a file are reprojected later, so no box can be given yet.
+                Some(_) if delivery.computed_in.is_some() => {
+                    is_changed = true;
+                    continue;
+                }
+                Some((geom, _)) => carried.bounding_box(geom, &ty),
+                None => carried.with_zone(&column, &ty).or_else(|| carried.as_geography(&column, &ty)),
+            };
+            is_changed |= restored.is_some();
+            let (item, ty) =
+                restored.map_or((column.clone(), ty), |(sql, ty)| (format!("{sql} AS {column}"), ty));
+            items.push(item);
+            typed.push((name, ty));
+        }
+        if is_changed {
+            delivery.query = format!("SELECT {}\nFROM (\n{}\n) AS carried", items.join(", "), delivery.query);
+            delivery.columns = Some(typed);
+        }
+    }
+}
+
+/// One column of a delivery. Its methods give SQL for a new value, and that value's type.
+struct Carried<'a> {
+    program: &'a Program,
+    delivery: &'a Delivery,
+    engine: Engine,
+    origins: &'a [Origin],
+}
+
+impl Carried<'_> {
+    fn is_always(&self, test: impl Fn(&Origin) -> Option<bool>) -> bool {
+        !self.origins.is_empty() && self.origins.iter().all(|origin| test(origin) == Some(true))
+    }
+
+    fn with_zone(&self, column: &str, ty: &Type) -> Option<(String, Type)> {
+        let is_zoned = |origin: &Origin| {
+            let has_types = match &self.program.sources[origin.source].location {
+                Location::File(file) => matches!(file.format(), Some(Format::Parquet | Format::Duckdb)),
+                Location::Table(_) => true,
+            };
+            Some(
+                has_types && origin.stored(self.program)?.stored_as.to_lowercase().contains("with time zone"),
+            )
+        };
+        let keeps_zone = match self.delivery.target {
+            Target::Table { .. } => true,
+            Target::File { format, .. } => format == Format::Parquet && self.engine != Engine::Trino,
+            Target::Screen => false,
+        };
+        if !keeps_zone || !self.is_always(is_zoned) {
+            return None;
+        }
+        let zoned = Type::Other("TIMESTAMP WITH TIME ZONE".into());
+        // A server's session is in UTC, and DuckDB's need not be.
+        let convert = |value: &str, list: &str| match (self.engine, list) {
+            (Engine::Trino, _) => format!("{value}::timestamp(6) with time zone{list}"),
+            (Engine::Postgis, _) => format!("{value}::timestamptz{list}"),
+            (Engine::Duckdb, "") => format!("timezone('UTC', {value})"),
+            (Engine::Duckdb, _) => format!("list_transform({value}, lambda e: timezone('UTC', e))"),
+        };
+        match ty {
+            Type::Timestamp => Some((convert(column, ""), zoned)),
+            Type::List(element) if **element == Type::Timestamp => {
+                Some((convert(column, "[]"), Type::list(zoned)))
+            }
+            _ => None,
+        }
+    }
+
+    /// As `geometry`, its edges would be straight in degrees. Points have none.
+    fn as_geography(&self, column: &str, ty: &Type) -> Option<(String, Type)> {
+        let has_arcs = |origin: &Origin| {
+            let facts = origin.stored(self.program)?.geometry.as_ref()?;
+            let is_in_own_crs = facts.crs.as_ref()?.is_same_as(self.delivery.crs.as_ref()?);
+            Some(
+                facts.geography
+                    && is_in_own_crs
+                    && !matches!(facts.shape, Some(Shape::Point | Shape::Points)),
+            )
+        };
+        let is_table = self.engine == Engine::Postgis && matches!(self.delivery.target, Target::Table { .. });
+        (is_table && *ty == Type::Geometry && self.is_always(has_arcs))
+            .then(|| (format!("{column}::geography"), ty.clone()))
+    }
+
+    /// Whether it is a GeoParquet file's bounding box, and no longer that of the row's geometry, which is from `geom`.
+    fn is_stale_box(&self, geom: &[Origin]) -> bool {
+        self.origins.iter().any(|origin| {
+            let source = &self.program.sources[origin.source];
+            let mut columns = source.description.iter().flat_map(|description| &description.columns);
+            let Some(bounded) = columns.find(|it| {
+                it.geometry.as_ref().and_then(|facts| facts.covering.as_ref()) == Some(&origin.column)
+            }) else {
+                return false;
+            };
+            let is_own =
+                geom.iter().any(|geom| geom.column == bounded.name && geom.readings == origin.readings);
+            let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+            let has_moved =
+                crs.zip(self.delivery.crs.as_ref()).is_some_and(|(from, to)| !from.is_same_as(to));
+            // A candidate's box, beside the row's geometry, is a value like any other.
+            if is_own { has_moved } else { !origin.is_matched }
+        })
+    }
+
+    fn bounding_box(&self, geom: &str, ty: &Type) -> Option<(String, Type)> {
+        let geom = match self.engine {
+            Engine::Trino => format!("ST_GeomFromBinary({})", quote::name(geom)),
+            _ => quote::name(geom),
+        };
+        let sides = ["xmin", "ymin", "xmax", "ymax"]
+            .map(|side| format!("\"{side}\":' || ST_{side}({geom})::text || '"));
+        Some((format!("('{{{}}}')::{}", sides.join(","), quote::type_name(ty, self.engine)), ty.clone()))
+    }
+}

@@ -1,0 +1,193 @@
+//! Publishing on PostGIS. A script cannot know what it will find, so PL/pgSQL looks.
+//!
+//! Old rows are deleted, not truncated: readers are not blocked, and a transaction that began
+//! earlier still sees them, where after `TRUNCATE` it would see an empty table.
+
+mod columns;
+mod rows;
+
+use super::{MARK, Publication, Steps, work_table};
+use crate::catalog::TableName;
+use crate::ir::WriteMode;
+use crate::sql::{Action, Delivery, Options, quote};
+use crate::types::Type;
+
+/// SQL for the table's OID, which is NULL if there is no such table.
+fn oid(table: &TableName) -> String {
+    format!("to_regclass({})", quote::text(&quote::table(table)))
+}
+
+pub fn is_readable(table: &TableName) -> String {
+    format!("has_table_privilege({}, 'SELECT')", oid(table))
+}
+
+fn is_marked(oid: &str) -> String {
+    format!("starts_with(concat(obj_description({oid}, 'pg_class')), '{MARK}')")
+}
+
+/// Whether mapc made `target`, and this role may alter it.
+fn is_own() -> String {
+    format!(
+        "{} AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = target), 'USAGE')",
+        is_marked("target")
+    )
+}
+
+fn text_array(texts: &[String]) -> String {
+    format!("ARRAY[{}]::text[]", texts.iter().map(|text| quote::text(text)).collect::<Vec<_>>().join(", "))
+}
+
+/// SQL for the SRID under which the server knows the delivery's CRS, if that has no EPSG code.
+fn own_srid(delivery: &Delivery) -> Option<String> {
+    let has_geometry = delivery.columns.iter().flatten().any(|(_, ty)| *ty == Type::Geometry);
+    let crs = delivery.crs.as_ref().filter(|crs| crs.epsg.is_none() && has_geometry)?;
+    Some(format!(
+        "(SELECT min(srid) FROM spatial_ref_sys\n  \
+         WHERE {} IN (upper(auth_name) || ':' || auth_srid, trim(srtext), trim(proj4text)))",
+        quote::text(&crs.definition)
+    ))
+}
+
+/// The delivery's query, with geometry that says which CRS it is in.
+pub fn with_srid(delivery: &Delivery) -> String {
+    let Some(srid) = own_srid(delivery) else { return delivery.query.clone() };
+    let item = |(name, ty): &(String, Type)| match ty {
+        Type::Geometry => format!("ST_SetSRID({0}, {srid}) AS {0}", quote::name(name)),
+        _ => quote::name(name),
+    };
+    let items: Vec<_> = delivery.columns.iter().flatten().map(item).collect();
+    format!("SELECT {} FROM (\n{}\n) AS result", items.join(", "), delivery.query)
+}
+
+/// For the end of a script, which took `read` for the table `written`. That depends on the search path.
+pub fn alias_check(read: &TableName, written: &TableName) -> (String, Action) {
+    let names = format!("`{}` and `{}`", read.0.join("."), written.0.join("."));
+    let problem = format!(
+        "{names} are two tables here, but were compiled as one\ncompile with `--db`, or name their schemas"
+    );
+    let (read, written) = (oid(read), oid(written));
+    let guard = format!(
+        "SELECT {} AS problem\nWHERE {read} IS NOT NULL AND {read} IS DISTINCT FROM {written}",
+        quote::text(&problem)
+    );
+    (format!("Check that {names} are one table"), Action::Guard(guard))
+}
+
+pub fn checks(publication: &Publication, inputs: &[&TableName]) -> Steps {
+    let target = oid(publication.name);
+    let is_foreign = format!("{target} IS NOT NULL AND NOT {}", is_marked(&target));
+    let seeds: String = inputs.iter().map(|input| format!(", ({}, false)", oid(input))).collect();
+    let shares_rows = format!(
+        "EXISTS (
+  WITH RECURSIVE reached(relation, is_output) AS (
+    SELECT seed::oid, is_output FROM (VALUES ({target}, true){seeds}) seeds(seed, is_output)
+    UNION
+    SELECT part, is_output FROM reached, LATERAL (
+      SELECT inhrelid FROM pg_inherits WHERE inhparent = relation
+      UNION ALL
+      SELECT refobjid FROM pg_rewrite r JOIN pg_depend ON objid = r.oid AND classid = r.tableoid
+      WHERE ev_class = relation AND ev_type = '1' AND refclassid = 'pg_class'::regclass) parts(part))
+  SELECT FROM reached WHERE relation IS NOT NULL GROUP BY relation HAVING count(*) > 1)"
+    );
+    let cascades = format!(
+        "EXISTS (SELECT FROM pg_constraint\n  \
+         WHERE confrelid = {target} AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd'))"
+    );
+    let problem =
+        "cannot be replaced: a foreign key's ON DELETE would change another table\nuse `mode=upsert`";
+    let code = publication.delivery.crs.as_ref().and_then(|crs| crs.epsg);
+    [
+        (!inputs.is_empty()).then(|| publication.refuse_if_input(&shares_rows)),
+        publication.refuse_if_foreign(&is_foreign),
+        own_srid(publication.delivery).map(|srid| {
+            let problem = "would lose its CRS, which has no SRID in this database\n\
+                           choose one that has, with `crs=EPSG:…` after `into`, or add it to spatial_ref_sys";
+            publication.refuse_if("can record its CRS", &format!("{srid} IS NULL"), problem)
+        }),
+        code.filter(|_| publication.has_geometry()).map(|code| {
+            let problem = format!(
+                "would be in SRID {code}, which this database's spatial_ref_sys lacks\n\
+                 have its owner run INSERT INTO spatial_ref_sys (srid, auth_name, auth_srid) VALUES ({code}, 'EPSG', {code}), \
+                 or choose another with `crs=` after `into`"
+            );
+            let is_unknown = format!("NOT EXISTS (SELECT FROM spatial_ref_sys WHERE srid = {code})");
+            publication.refuse_if("can record its CRS", &is_unknown, &problem)
+        }),
+        publication.replaces().then(|| publication.refuse_if("can be emptied alone", &cascades, problem)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+/// `number` tells the run's publications apart.
+pub fn write(publication: &Publication, options: &Options, number: usize) -> Steps {
+    let (title, replaces) = (publication.title(), publication.replaces());
+    let merged = work_table(&format!("merged_{number}"), options);
+    let block = |comment: String, declarations: &str, body: String| {
+        let (target, result) = (oid(publication.name), quote::text(&publication.result));
+        let block = format!(
+            "DECLARE\n  target regclass := {target};\n  result regclass := {result};\n  c record;\n\
+             {declarations}BEGIN\n{body}\nEND"
+        );
+        (comment, Action::Execute(quote::do_block(&block)))
+    };
+    let keep_added = block(
+        format!("Keep the values in columns that were added to {title}"),
+        "  pairs text;\n  is_found bool;\n",
+        columns::keep_added(publication, &merged, options),
+    );
+    let follow_key = block(format!("Drop an earlier key of {title}"), "", columns::follow_key(publication));
+    let preparing = match replaces {
+        true => format!("Create {title}, or empty it; a table that mapc made takes the result's columns"),
+        false => format!("Create {title} if it is missing"),
+    };
+    let fill = block(
+        format!("Write the rows to {title}, matching columns by name"),
+        "  names text[];\n  items text[];\n  same_key text[];\n  updates text[];\n  changes text;\n  changed text;\n",
+        format!(
+            "  result := coalesce(to_regclass({}), result);\n{}",
+            quote::text(&merged),
+            rows::fill(publication)
+        ),
+    );
+    [
+        replaces.then_some(keep_added),
+        (publication.mode != Some(&WriteMode::Append)).then_some(follow_key),
+        Some(block(preparing, "  wanted text;\n  last_kept int := 0;\n", columns::prepare(publication))),
+        Some(fill),
+        replaces.then(|| (String::new(), Action::Execute(format!("DROP TABLE IF EXISTS {merged}")))),
+        Some(block(format!("Index {title}, if mapc made it"), "", index(publication))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn index(publication: &Publication) -> String {
+    let table = quote::table(publication.name);
+    let primary_key = match publication.has_unique_key() {
+        true => format!(
+            "
+  IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = target AND indisprimary) THEN
+    ALTER TABLE {table} ADD PRIMARY KEY ({});
+    {}
+  END IF;",
+            publication.quoted_key().join(", "),
+            columns::mark_key()
+        ),
+        false => String::new(),
+    };
+    format!(
+        "  IF NOT ({}) THEN
+    RETURN;
+  END IF;{primary_key}
+  FOR c IN SELECT attname FROM pg_attribute WHERE attrelid = target AND atttypid IN ('geometry'::regtype, 'geography'::regtype)
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = target AND indkey[0] = attnum)
+  LOOP
+    EXECUTE format('CREATE INDEX ON %s USING gist (%I)', target, c.attname);
+  END LOOP;
+  ANALYZE {table};",
+        is_own()
+    )
+}
