@@ -18,13 +18,15 @@ const COMPARING: [&str; 4] = ["nullif", "list_contains", "list_position", "list_
 
 impl Checker<'_> {
     pub(super) fn fit_to_trino(&mut self) {
-        let mut refusals = Vec::new();
-        for mapping in &self.program.mappings {
+        let (mut refusals, mut with_geometry) = (Vec::new(), HashSet::new());
+        // Twice, since a later reader decides what an earlier one is given. Nothing is reported twice.
+        for mapping in self.program.mappings.iter().chain(&self.program.mappings) {
             let mut survey = Survey {
                 program: &self.program,
                 mapping,
                 inputs: Vec::new(),
                 used: HashSet::new(),
+                with_geometry: &mut with_geometry,
                 refusals: &mut refusals,
             };
             survey.mapping();
@@ -38,6 +40,8 @@ struct Survey<'a, 'r> {
     mapping: &'a Mapping,
     inputs: Vec<&'a Input>,
     used: HashSet<ColumnId>,
+    /// The outputs whose geometry is kept, which is then reprojected for each reader, needed or not.
+    with_geometry: &'r mut HashSet<String>,
     refusals: &'r mut Vec<Diagnostic>,
 }
 
@@ -60,7 +64,18 @@ impl<'a> Survey<'a, '_> {
                 self.output(output);
                 self.pipeline(pipeline);
             }
-            Body::Sql(_) => return,
+            Body::Sql(variants) => {
+                let own = variants.iter().filter(|sql| sql.engine == Engine::Trino);
+                for part in own.flat_map(|sql| &sql.parts) {
+                    if let RawPart::Placeholder(input) = part
+                        && !matches!(input.relation, Relation::Source(_))
+                    {
+                        self.used.extend(input.columns.iter().map(|(id, _)| *id).chain(input.geom));
+                        self.input(input);
+                    }
+                }
+                return;
+            }
         }
         if self.mapping.assumes_metres {
             self.metric(Metric::AssumedMetres, self.mapping.span);
@@ -76,8 +91,9 @@ impl<'a> Survey<'a, '_> {
 
     fn input(&mut self, input: &Input) {
         let has_geometry = |id: &ColumnId| self.program.column(*id).ty == Type::Geometry;
-        let mut geometries = input.columns.iter().map(|(id, _)| *id).filter(has_geometry).chain(input.geom);
-        let reads_geometry = geometries.any(|id| self.used.contains(&id));
+        let geometries: Vec<_> =
+            input.columns.iter().map(|(id, _)| *id).filter(has_geometry).chain(input.geom).collect();
+        let mut reads_geometry = geometries.iter().any(|id| self.used.contains(id));
         let (name, crs) = match input.relation {
             Relation::Source(index) => {
                 let source = &self.program.sources[index];
@@ -88,6 +104,11 @@ impl<'a> Survey<'a, '_> {
             }
             Relation::Mapping(index) | Relation::Rejects { mapping: index, .. } => {
                 let earlier = &self.program.mappings[index];
+                // Rejects have all that the rest of their pipeline needs.
+                let is_rejects = matches!(input.relation, Relation::Rejects { .. });
+                self.with_geometry.extend(reads_geometry.then(|| earlier.name.clone()));
+                reads_geometry =
+                    !geometries.is_empty() && (is_rejects || self.with_geometry.contains(&earlier.name));
                 (&earlier.name, earlier.crs.as_ref())
             }
         };
@@ -122,6 +143,7 @@ impl<'a> Survey<'a, '_> {
             }
         }
         for Destination { target, crs, span } in &output.destinations {
+            self.with_geometry.insert(output.name.clone());
             if matches!(target, Target::Table { .. }) && crs.is_some() && self.is_elsewhere(crs.as_ref()) {
                 self.refuse(*span, "reproject rows for a table", "remove this `crs=`, write to a file");
             }

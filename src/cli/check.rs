@@ -11,7 +11,7 @@ use super::input::{Settings, engine_parser};
 use super::{Console, Status};
 use crate::catalog::Location;
 use crate::diagnostics::{Diagnostic, Severity, Style};
-use crate::engine::{Context, Error, Result, Session};
+use crate::engine::{Context, Error, ErrorKind, Result, Session};
 use crate::project::{self, Checked, Entry, files_among, write_file};
 use crate::types::Engine;
 
@@ -112,6 +112,7 @@ fn check_all(args: &Args, session: &mut Session, console: &Console) -> Result<Fi
     for entry in entries {
         match entry.and_then(|entry| check_one(args, &entry, session, &mut findings)) {
             Ok(checked) => findings.add(&checked, style(args.format, console), console.quiet),
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 console.failure(&error);
                 findings.failed = true;

@@ -9,7 +9,7 @@ use crate::support::{ENGINES, Engine, Finished, Project};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
-fn wait_until(mut condition: impl FnMut() -> bool) {
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < PATIENCE, "it never happened");
@@ -18,7 +18,7 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
 }
 
 /// A run that does not outlive a failed test.
-struct Running(Option<Child>);
+pub struct Running(pub Option<Child>);
 
 impl Running {
     fn id(&self) -> u32 {
@@ -34,7 +34,7 @@ impl Drop for Running {
     }
 }
 
-fn signal(child: &Running, signal: i32) {
+pub fn signal(child: &Running, signal: i32) {
     // SAFETY: a plain system call, aimed at a child that has not been waited for.
     unsafe { libc::kill(child.id() as i32, signal) };
 }
@@ -46,7 +46,7 @@ fn start(project: &Project, arguments: &[&str]) -> Running {
     Running(Some(command.spawn().unwrap()))
 }
 
-fn finish(mut child: Running) -> Finished {
+pub fn finish(mut child: Running) -> Finished {
     child.0.take().unwrap().wait_with_output().unwrap().into()
 }
 

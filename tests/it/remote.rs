@@ -6,20 +6,24 @@ use crate::gis_formats::{gdal, zipped};
 use crate::support::*;
 use crate::web_server::{Answer, WebServer, status};
 
-/// With a cache of its own, since another test's server may have had the same port.
-pub fn mapc(project: &Project, arguments: &[&str]) -> Finished {
+/// With no proxy, and a cache of its own, since another test's server may have had the same port.
+pub fn mapc_command(project: &Project, arguments: &[&str]) -> std::process::Command {
     let mut command = project.mapc_command(arguments);
     command
         .env("MAPC_CACHE", project.path("cache"))
         .env("MAPC_DUCKDB", mapc::engine::duckdb::program().unwrap());
+    for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
+        command.env_remove(name).env_remove(name.to_uppercase());
+    }
+    command.envs([("TEST_KEY", "s3cret"), ("MAPC_HTTP_TIMEOUT", "20")]);
     command
-        .envs([("TEST_KEY", "s3cret"), ("NO_PROXY", "127.0.0.1"), ("MAPC_HTTP_TIMEOUT", "20")])
-        .output()
-        .unwrap()
-        .into()
 }
 
-fn copying(source: &str) -> Project {
+pub fn mapc(project: &Project, arguments: &[&str]) -> Finished {
+    mapc_command(project, arguments).output().unwrap().into()
+}
+
+pub fn copying(source: &str) -> Project {
     let project = Project::new();
     project.write("m.map", format!("source s = {source}\nmapping m from s {{ into file 'o.jsonl' }}"));
     project
@@ -143,10 +147,8 @@ fn a_silent_server_times_out() {
     let server = WebServer::start();
     server.script("/a.csv", &[Answer::Silence, Answer::File(b"v\n1\n".into())]);
     let project = copying(&format!("file '{}/a.csv'", server.url));
-    let mut impatient = project.mapc_command(&["compile", "m.map", "--download"]);
-    impatient
-        .env("MAPC_CACHE", project.path("cache"))
-        .envs([("MAPC_HTTP_TIMEOUT", "2"), ("NO_PROXY", "127.0.0.1")]);
+    let mut impatient = mapc_command(&project, &["compile", "m.map", "--download"]);
+    impatient.env("MAPC_HTTP_TIMEOUT", "2");
     Finished::from(impatient.output().unwrap()).ok();
     assert_eq!(server.downloads(), ["/a.csv"]);
 }

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+
+const OPEN_ENDED: &[u8] = b"HTTP/1.1 200 OK\r\n\r\nv\n1\n";
 
 #[derive(Clone)]
 pub enum Answer {
@@ -15,6 +17,10 @@ pub enum Answer {
     /// Promises these bytes, and sends half of them.
     Half(Vec<u8>),
     Silence,
+    /// The start of a body, and then silence.
+    Stalled,
+    /// A body with no end, so many bytes at a time.
+    Endless(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -76,8 +82,13 @@ pub fn status(line_and_headers: &str) -> Answer {
 }
 
 fn answer(mut stream: TcpStream, site: &Mutex<Site>) {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut reader = BufReader::new(&stream);
+    let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let head = lines.collect::<Vec<_>>().join("\n");
+    // A connection that is closed with a body unread is reset.
+    let length =
+        head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let _ = reader.read_exact(&mut vec![0; length.unwrap_or(0)]);
     let (path, head) = (head.split(' ').nth(1).unwrap_or_default().to_owned(), head.to_lowercase());
     let mut site = site.lock().unwrap();
     let mut next =
@@ -94,6 +105,17 @@ fn answer(mut stream: TcpStream, site: &Mutex<Site>) {
     let _ = match &next {
         Answer::Raw(response) => stream.write_all(response.as_bytes()),
         Answer::Silence => return site.waiting.push(stream),
+        Answer::Stalled => stream.write_all(OPEN_ENDED).map(|()| site.waiting.push(stream)),
+        &Answer::Endless(bytes) => {
+            std::thread::spawn(move || {
+                let mut sent = stream.write_all(OPEN_ENDED);
+                while sent.is_ok() {
+                    std::thread::sleep(std::time::Duration::from_millis(20));
+                    sent = stream.write_all(&vec![b'1'; bytes]);
+                }
+            });
+            Ok(())
+        }
         Answer::File(content) | Answer::Half(content) => {
             let sent = if matches!(next, Answer::Half(_)) { &content[..content.len() / 2] } else { content };
             let head = format!(

@@ -1,28 +1,35 @@
-//! One GET, with its redirects and retries.
+//! One GET, with its redirects.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use ureq::http::{HeaderValue, Response};
+use ureq::http::{HeaderValue, Response, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, Proxy};
 use url::Url;
 
+use super::{limits, proxy};
 use crate::catalog::{Header, web_address};
 use crate::engine::{Error, Result};
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 10;
-const PATIENCE_SECONDS: u64 = 60;
 
 /// Why one attempt failed.
 pub enum Setback {
     /// Worth another try, after the pause that the server asks for.
     Passing(String, Option<Duration>),
     Lasting(String),
-    Status(u16),
+    Status(StatusCode),
+}
+
+impl std::fmt::Display for Setback {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Passing(reason, _) | Self::Lasting(reason) => f.write_str(reason),
+            Self::Status(status) => write!(f, "the server answered {status}"),
+        }
+    }
 }
 
 /// A header with its secrets filled in.
@@ -59,21 +66,29 @@ impl Filled {
     }
 }
 
+/// The agent that reaches `url`, through its proxy if it has one. It keeps connections open for later requests.
+pub fn agent(url: &Url) -> Result<Agent, Setback> {
+    static AGENTS: LazyLock<Mutex<HashMap<Option<Proxy>, Agent>>> = LazyLock::new(Mutex::default);
+    let proxy = proxy::for_url(url, |name| std::env::var(name).ok())?;
+    let mut agents = AGENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(agents.entry(proxy).or_insert_with_key(|proxy| new_agent(proxy.clone())).clone())
+}
+
 /// Trusts the system's certificates, or where it has none, Mozilla's.
 #[allow(deprecated, reason = "the other provider needs a C toolchain and minutes to build")]
-pub fn agent() -> Agent {
+fn new_agent(proxy: Option<Proxy>) -> Agent {
     let system = rustls_native_certs::load_native_certs().certs;
     let system: Vec<_> =
         system.iter().map(|certificate| Certificate::from_der(certificate).to_owned()).collect();
     let tls = TlsConfig::builder()
         .root_certs(if system.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&system) })
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let seconds = std::env::var("MAPC_HTTP_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
-    let patience = Some(Duration::from_secs(seconds.unwrap_or(PATIENCE_SECONDS)));
+    let patience = Some(limits::patience());
     let config = Agent::config_builder()
         .tls_config(tls.build())
         .user_agent(concat!("mapc/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
+        .proxy(proxy)
         .max_redirects(0)
         .timeout_resolve(patience)
         .timeout_connect(patience)
@@ -83,42 +98,19 @@ pub fn agent() -> Agent {
     config.build().new_agent()
 }
 
-/// Repeats `attempt` while it fails in a way that may pass.
-pub fn with_retries<T>(mut attempt: impl FnMut() -> Result<T, Setback>) -> Result<T, Setback> {
-    for made in 1..ATTEMPTS {
-        match attempt() {
-            Err(Setback::Passing(reason, Some(pause))) if pause > LONGEST_PAUSE => {
-                return Err(Setback::Lasting(format!(
-                    "{reason}, and asks for a pause of {} s",
-                    pause.as_secs()
-                )));
-            }
-            Err(Setback::Passing(_, pause)) => {
-                std::thread::sleep(pause.unwrap_or(FIRST_PAUSE * (1 << (made - 1))))
-            }
-            settled => return settled,
-        }
-    }
-    attempt().map_err(|setback| match setback {
-        Setback::Passing(reason, _) => Setback::Lasting(format!("{reason} (tried {ATTEMPTS} times)")),
-        lasting => lasting,
-    })
-}
-
-/// A 200 or a 304, with the address that gave it. `conditions` are headers too.
-pub fn get(
-    agent: &Agent,
+/// A 200 or a 304, with the address that gave it. `conditions_at` gives an address's conditional headers.
+pub fn get<'a>(
     start: &Url,
     headers: &[Filled],
-    conditions: &[(&str, &str)],
+    conditions_at: impl Fn(&Url) -> Vec<(&'a str, &'a str)>,
 ) -> Result<(Url, Response<Body>), Setback> {
     let (mut url, mut is_trusted) = (start.clone(), true);
     for _ in 0..=MAX_REDIRECTS {
-        let mut request = agent.get(url.as_str());
+        let (mut request, conditions) = (agent(&url)?.get(url.as_str()), conditions_at(&url));
         for header in headers.iter().filter(|header| is_trusted || header.is_harmless) {
             request = request.header(&header.name, header.value.clone());
         }
-        for &(name, value) in conditions {
+        for &(name, value) in &conditions {
             request = request.header(name, value);
         }
         let response = request.call().map_err(setback)?;
@@ -138,7 +130,7 @@ pub fn get(
                 let pause = text(&response, "retry-after").and_then(|value| pause(&value));
                 return Err(Setback::Passing(format!("the server answered {}", response.status()), pause));
             }
-            other => return Err(Setback::Status(other)),
+            _ => return Err(Setback::Status(response.status())),
         }
     }
     Err(Setback::Lasting(format!("it redirects more than {MAX_REDIRECTS} times")))

@@ -1,21 +1,26 @@
 //! Downloads sources into the cache, from where they are read like any file.
 
 pub(super) mod http;
+mod inbox;
+pub(super) mod limits;
 mod links;
+mod proxy;
+pub(super) mod retry;
 mod store;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use ureq::http::StatusCode;
 use url::Url;
 
-use super::{Error, Result, interrupt};
+use super::{Context, Error, Result, interrupt};
 use crate::catalog::{FileLocation, Links, Remote, public_address};
 use http::{Filled, Setback};
-use store::Entry;
+use inbox::Inbox;
+use store::{Answer, Entry};
 
 const AT_ONCE: usize = 4;
 
@@ -91,7 +96,6 @@ pub struct Downloader {
     offline: bool,
     /// The URLs that the program itself names.
     named: Vec<Url>,
-    agent: Option<ureq::Agent>,
     settled: HashSet<(Url, Remote)>,
     pub progress: Progress,
 }
@@ -157,26 +161,21 @@ impl Downloader {
     /// The workers are not waited for, so that a stalled server cannot hold up an error or Ctrl-C.
     fn work_through(&mut self, jobs: Vec<Job>, report: &mut dyn FnMut(Progress)) -> Result<()> {
         let (workers, queue) = (jobs.len().min(AT_ONCE), Arc::new(Mutex::new(jobs.into_iter())));
-        let (bytes, is_over) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(false)));
+        let _deferral = interrupt::defer()?;
+        let inbox = Arc::new(Inbox::open().context(|| "cannot write to the cache")?);
         let (sender, outcomes) = mpsc::channel();
         for _ in 0..workers {
-            let agent = self.agent.get_or_insert_with(http::agent).clone();
-            let (queue, bytes, is_over, sender) =
-                (queue.clone(), bytes.clone(), is_over.clone(), sender.clone());
+            let (queue, inbox, sender) = (queue.clone(), inbox.clone(), sender.clone());
             std::thread::spawn(move || {
-                let on_bytes = |count| {
-                    bytes.fetch_add(count as u64, Ordering::Relaxed);
-                    !is_over.load(Ordering::Relaxed)
-                };
                 while let Some(job) = queue.lock().ok().and_then(|mut jobs| jobs.next())
-                    && sender.send(job.run(&agent, &on_bytes)).is_ok()
+                    && sender.send(job.run(&inbox)).is_ok()
                 {}
             });
         }
         drop(sender);
         let outcome = loop {
             let received = interrupt::check().map(|()| outcomes.recv_timeout(Duration::from_millis(50)));
-            self.progress.bytes += bytes.swap(0, Ordering::Relaxed);
+            self.progress.bytes += inbox.take_count();
             match received {
                 Err(error) | Ok(Ok(Err(error))) => break Err(error),
                 Ok(Ok(Ok(true))) => self.progress.downloaded += 1,
@@ -186,37 +185,35 @@ impl Downloader {
             }
             report(self.progress);
         };
-        is_over.store(true, Ordering::Relaxed);
+        inbox.close();
         outcome
     }
 }
 
 impl Job {
-    /// Returns whether the server sent anything new.
-    fn run(&self, agent: &ureq::Agent, on_bytes: &dyn Fn(usize) -> bool) -> Result<bool> {
-        let mut is_new = false;
+    /// Returns whether the server had anything new. A shapefile's parts change together or not at all.
+    fn run(&self, inbox: &Inbox) -> Result<bool> {
+        let unwritable = |error: std::io::Error| self.failure(&self.entry, error.into());
+        let _turn = self.entry.lock().map_err(unwritable)?;
+        let mut answers = Vec::new();
         // The URL's own file comes last, so that its record vouches for all the parts.
         for (entry, is_required) in self.entry.other_parts().into_iter().chain([(self.entry.clone(), true)]) {
-            match entry.update(agent, &self.headers, on_bytes) {
-                Ok(was_sent) => is_new |= was_sent,
-                Err(Setback::Status(403 | 404)) if !is_required => {}
-                Err(setback) => return Err(self.failure(&entry, setback)),
-            }
+            let answer =
+                match entry.ask(&self.headers, inbox) {
+                    Err(Setback::Status(
+                        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE,
+                    )) if !is_required => Answer::Absent,
+                    answer => answer.map_err(|setback| self.failure(&entry, setback))?,
+                };
+            answers.push((entry, answer));
         }
-        Ok(is_new)
+        let accept = |is_new: bool, (entry, answer): (Entry, Answer)| Ok(entry.accept(answer)? || is_new);
+        inbox.while_open(|_| answers.into_iter().try_fold(false, accept)).map_err(unwritable)
     }
 
     fn failure(&self, entry: &Entry, setback: Setback) -> Error {
-        let is_refusal = matches!(setback, Setback::Status(401 | 403));
-        let reason = match setback {
-            Setback::Passing(reason, _) | Setback::Lasting(reason) => reason,
-            Setback::Status(code) => {
-                let status = ureq::http::StatusCode::from_u16(code)
-                    .map_or(code.to_string(), |status| status.to_string());
-                format!("the server answered {status}")
-            }
-        };
-        let error = Error::system(format!("could not download {}: {reason}", public_address(&entry.url)));
+        let is_refusal = matches!(setback, Setback::Status(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN));
+        let error = Error::system(format!("could not download {}: {setback}", public_address(&entry.url)));
         let host = entry.url.host_str().unwrap_or_default();
         match (is_refusal, self.withholds_headers) {
             (true, true) => error.help(format!("credentials go only to hosts that the file names; add `header_hosts='{host}'` if this one may have them")),

@@ -3,18 +3,21 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use ureq::Body;
 use ureq::http::Response;
-use ureq::{Agent, Body};
 use url::Url;
 
 use super::http::{self, Filled, Setback};
+use super::inbox::Inbox;
+use super::limits::Meter;
+use super::retry::with_retries;
 use crate::catalog::{Format, Header, public_address};
 use crate::engine::cache;
-use crate::engine::scratch::Scratch;
 
 /// A shapefile's other parts, and whether each must exist.
 const SHAPEFILE_PARTS: [(&str, bool); 4] = [("shx", true), ("dbf", true), ("prj", false), ("cpg", false)];
@@ -33,6 +36,9 @@ const MEDIA_TYPES: [(&str, &str); 10] = [
     ("parquet", "parquet"),
 ];
 
+const SIGNING_PARAMETERS: [&str; 10] =
+    ["signature", "expires", "policy", "key-pair-id", "sig", "st", "se", "skt", "ske", "jwt"];
+
 /// One file of a URL's folder.
 #[derive(Clone)]
 pub struct Entry {
@@ -49,9 +55,19 @@ pub struct Record {
     pub address: String,
     /// Of the content.
     pub digest: String,
+    /// What the validators are of.
+    #[serde(default)]
+    resource: String,
     etag: Option<String>,
     last_modified: Option<String>,
     checked: SystemTime,
+}
+
+/// What a server says of a file.
+pub enum Answer {
+    Unchanged(Record),
+    Sent(Record, NamedTempFile),
+    Absent,
 }
 
 impl Entry {
@@ -104,49 +120,96 @@ impl Entry {
         cache::write(&self.record_path(), |out| Ok(serde_json::to_writer(out, record)?))
     }
 
-    /// Asks the server, and returns whether it sent the file. `on_bytes` may call the download off.
-    pub fn update(
-        &self,
-        agent: &Agent,
-        headers: &[Filled],
-        on_bytes: &dyn Fn(usize) -> bool,
-    ) -> Result<bool, Setback> {
+    /// Makes other runs wait until the file that it returns is dropped.
+    pub fn lock(&self) -> io::Result<File> {
         fs::create_dir_all(&self.folder)?;
         let turn = File::create(self.folder.join(".lock"))?;
-        turn.lock()?;
+        turn.lock().map(|()| turn)
+    }
+
+    /// Asks the server, and changes nothing in the cache.
+    pub fn ask(&self, headers: &[Filled], inbox: &Inbox) -> Result<Answer, Setback> {
         let old = self.stored().map(|(_, record)| record);
-        let validators = old
-            .iter()
-            .flat_map(|old| [("if-none-match", &old.etag), ("if-modified-since", &old.last_modified)]);
-        let conditions: Vec<_> =
-            validators.filter_map(|(name, value)| Some((name, value.as_deref()?))).collect();
-        http::with_retries(|| {
-            let (address, mut response) = http::get(agent, &self.url, headers, &conditions)?;
+        let attempt = || {
+            let conditions_at =
+                |url: &Url| old.as_ref().map(|old| old.conditions_at(url)).unwrap_or_default();
+            let (mut address, mut response) = http::get(&self.url, headers, conditions_at)?;
             if let Some(old) = old.clone().filter(|_| response.status() == 304) {
-                self.keep(&Record { checked: SystemTime::now(), ..old })?;
-                return Ok(false);
+                // A file that was put back to an older one is "not modified since", but has another date.
+                if old.is_described_by(&response) {
+                    return Ok(Answer::Unchanged(Record { checked: SystemTime::now(), ..old }));
+                }
+                (address, response) = http::get(&self.url, headers, |_| Vec::new())?;
             }
-            let scratch = Scratch::within(&self.folder)?;
-            let partial = scratch.path().join("partial");
+            let file = inbox.while_open(|folder| {
+                tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
+            })?;
             let record = Record {
                 name: file_name(&self.url, &response),
                 address: public_address(&address).into(),
+                resource: resource(&address),
                 etag: http::text(&response, "etag"),
                 last_modified: http::text(&response, "last-modified"),
                 checked: SystemTime::now(),
-                digest: receive(&mut response, &partial, on_bytes)?,
+                digest: receive(&mut response, file.as_file(), inbox)?,
             };
-            // Left alone, an unchanged file keeps its description and its copies.
-            if old.as_ref().is_none_or(|old| (&old.name, &old.digest) != (&record.name, &record.digest)) {
-                fs::rename(partial, self.folder.join(&record.name))?;
-            }
-            self.keep(&record)?;
-            if let Some(old) = old.as_ref().filter(|old| old.name != record.name) {
-                fs::remove_file(self.folder.join(&old.name))?;
-            }
-            Ok(true)
-        })
+            Ok(Answer::Sent(record, file))
+        };
+        with_retries(|| Duration::ZERO, || inbox.is_closed(), attempt)
     }
+
+    /// Brings the cache into line with the server's answer, and returns whether that was news.
+    pub fn accept(&self, answer: Answer) -> io::Result<bool> {
+        let old = self.stored();
+        let kept = match answer {
+            Answer::Unchanged(record) => return self.keep(&record).map(|()| false),
+            Answer::Absent if old.is_none() => return Ok(false),
+            Answer::Absent => fs::remove_file(self.record_path()).map(|()| None)?,
+            Answer::Sent(record, file) => {
+                // Left alone, an unchanged file keeps its description and its copies.
+                if old
+                    .as_ref()
+                    .is_none_or(|(_, old)| (&old.name, &old.digest) != (&record.name, &record.digest))
+                {
+                    file.persist(self.folder.join(&record.name))?;
+                }
+                self.keep(&record)?;
+                Some(record.name)
+            }
+        };
+        if let Some((path, _)) = old.filter(|(_, old)| Some(&old.name) != kept.as_ref()) {
+            fs::remove_file(path)?;
+        }
+        Ok(true)
+    }
+}
+
+impl Record {
+    /// Validators mean something only at the resource that gave them (RFC 9110, 15.4).
+    fn conditions_at(&self, url: &Url) -> Vec<(&str, &str)> {
+        let validators = [("if-none-match", &self.etag), ("if-modified-since", &self.last_modified)];
+        let validators = validators.into_iter().filter(|_| self.resource == resource(url));
+        validators.filter_map(|(name, value)| Some((name, value.as_deref()?))).collect()
+    }
+
+    fn is_described_by(&self, response: &Response<Body>) -> bool {
+        let agrees = |header, own: &Option<String>| {
+            let told = http::text(response, header)?;
+            Some(told.trim_start_matches("W/") == own.as_deref()?.trim_start_matches("W/"))
+        };
+        agrees("etag", &self.etag).or_else(|| agrees("last-modified", &self.last_modified)).unwrap_or(true)
+    }
+}
+
+/// Tells one resource from another, and holds no secret. A signed link is signed anew for each request.
+fn resource(url: &Url) -> String {
+    let pairs: Vec<_> = url.query_pairs().map(|(name, value)| (name.to_lowercase(), value)).collect();
+    let is_signed = pairs.iter().any(|(name, _)| name == "sig" || name.ends_with("signature"));
+    let signs = |name: &str| {
+        name.starts_with("x-amz-") || name.starts_with("x-goog-") || SIGNING_PARAMETERS.contains(&name)
+    };
+    let query: Vec<_> = pairs.iter().filter(|(name, _)| !(is_signed && signs(name))).collect();
+    cache::digest(format!("{} {query:?}", public_address(url)))
 }
 
 impl From<io::Error> for Setback {
@@ -156,27 +219,25 @@ impl From<io::Error> for Setback {
 }
 
 /// Saves a whole, plausible body, and returns its digest.
-fn receive(
-    response: &mut Response<Body>,
-    path: &Path,
-    on_bytes: &dyn Fn(usize) -> bool,
-) -> Result<String, Setback> {
+fn receive(response: &mut Response<Body>, mut file: &File, inbox: &Inbox) -> Result<String, Setback> {
     let broke_off =
         |cause: &dyn std::fmt::Display| Setback::Passing(format!("the download broke off: {cause}"), None);
-    let mut file = File::options().read(true).write(true).create_new(true).open(path)?;
+    let mut meter = Meter::start(response.body().content_length())?;
     let (mut body, mut digest, mut buffer) =
         (response.body_mut().as_reader(), Sha256::new(), vec![0; 1 << 16]);
     while let length @ 1.. = body.read(&mut buffer).map_err(|error| broke_off(&error))? {
+        meter.count(length, Instant::now())?;
         digest.update(&buffer[..length]);
         file.write_all(&buffer[..length])?;
-        if !on_bytes(length) {
+        inbox.count(length);
+        if inbox.is_closed() {
             return Err(Setback::Lasting("it was called off".into()));
         }
     }
     file.sync_all()?;
     file.rewind()?;
     let mut start = Vec::new();
-    (&file).take(256).read_to_end(&mut start)?;
+    file.take(256).read_to_end(&mut start)?;
     let start = start.trim_ascii_start().to_ascii_lowercase();
     if start.is_empty() {
         return Err(Setback::Passing("the server sent an empty file".into(), None));
@@ -186,7 +247,7 @@ fn receive(
     }
     // Where the server states no length, only the content shows that its end is missing.
     if start.starts_with(b"pk\x03\x04") {
-        zip::ZipArchive::new(io::BufReader::new(&file)).map_err(|error| broke_off(&error))?;
+        zip::ZipArchive::new(io::BufReader::new(file)).map_err(|error| broke_off(&error))?;
     }
     Ok(cache::hexadecimal(&digest.finalize()))
 }

@@ -1,24 +1,32 @@
 //! Trino's client protocol: post a statement, then follow `nextUri` until there is none.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use ureq::Agent;
-use ureq::http::{HeaderMap, Method, Request};
+use ureq::http::{Method, Request, Response, StatusCode};
 use url::Url;
 
 use super::Address;
 use crate::engine::remote::http::{self, Setback};
+use crate::engine::remote::limits;
+use crate::engine::remote::retry::with_retries;
 use crate::engine::{Error, ErrorKind, Result, interrupt};
 
 /// Trino's pages are a few megabytes, but one row may be larger.
 const LARGEST_PAGE: u64 = 1 << 30;
 
+/// How long a cluster may be busy or away, as for Trino's own client.
+const RETRY_SECONDS: u64 = 120;
+
+const LONGEST_REASON: usize = 300;
+
 pub struct Client {
     pub address: Address,
-    agent: Agent,
+    /// Whether it has answered, and not been given up on since. A wrong address fails soon, as does tidying up.
+    is_there: Cell<bool>,
     /// What `SET SESSION` has set, as `name=value` by name. The server keeps no session.
     session: RefCell<BTreeMap<String, String>>,
     /// Told how much of the running statement is done, in percent.
@@ -59,9 +67,15 @@ pub enum OnInterrupt {
     Finish,
 }
 
+impl OnInterrupt {
+    fn check(self) -> Result<()> {
+        if self == Self::Cancel { interrupt::check() } else { Ok(()) }
+    }
+}
+
 impl Client {
     pub fn new(address: Address) -> Self {
-        Self { address, agent: http::agent(), session: RefCell::default(), on_progress: Box::new(|_| ()) }
+        Self { address, is_there: false.into(), session: RefCell::default(), on_progress: Box::new(|_| ()) }
     }
 
     pub fn rows(&self, statement: &str, on_interrupt: OnInterrupt) -> Result<Vec<Vec<Value>>> {
@@ -80,8 +94,9 @@ impl Client {
         on_interrupt: OnInterrupt,
         mut visit: impl FnMut(&[Column], Vec<Vec<Value>>) -> Result<()>,
     ) -> Result<Vec<Column>> {
+        let _deferral = interrupt::defer()?;
         // Posting twice is safe: a statement starts only once its `nextUri` is asked for.
-        let mut page = self.page(Method::POST, "/v1/statement", statement)?;
+        let mut page = self.page(Method::POST, "/v1/statement", statement, on_interrupt)?;
         let mut columns = Vec::new();
         loop {
             if let Some(refusal) = page.error {
@@ -99,47 +114,58 @@ impl Client {
             // Only the path is followed, so that credentials go to no other host, whatever a proxy calls itself.
             let next =
                 Url::parse(&next).map_err(|_| self.not_trino())?[url::Position::BeforePath..].to_owned();
-            let may_go_on = visited.and_then(|()| match on_interrupt {
-                OnInterrupt::Cancel => interrupt::check(),
-                OnInterrupt::Finish => Ok(()),
-            });
-            page = may_go_on.and_then(|()| self.page(Method::GET, &next, "")).inspect_err(|_| {
-                // Trino also gives up by itself on a statement that nobody asks about.
-                self.send(&Method::DELETE, &next, "").ok();
-            })?;
+            let may_go_on = visited.and_then(|()| on_interrupt.check());
+            page = may_go_on.and_then(|()| self.page(Method::GET, &next, "", on_interrupt)).inspect_err(
+                |_| {
+                    // Trino also gives up by itself on a statement that nobody asks about.
+                    self.send(&Method::DELETE, &next, "").ok();
+                },
+            )?;
         }
     }
 
-    fn page(&self, method: Method, path: &str, body: &str) -> Result<Page> {
+    fn page(&self, method: Method, path: &str, body: &str, on_interrupt: OnInterrupt) -> Result<Page> {
         let origin = self.address.origin.origin().ascii_serialization();
-        let (headers, body) =
-            http::with_retries(|| self.send(&method, path, body)).map_err(|setback| match setback {
-                Setback::Status(401 | 403) => Error::system(format!("Trino at {origin} refused the login"))
-                    .help("check the user, and set TRINO_PASSWORD or TRINO_TOKEN"),
-                Setback::Status(status) => {
-                    Error::system(format!("Trino at {origin} answered with status {status}"))
-                }
-                Setback::Passing(reason, _) | Setback::Lasting(reason) => Error::system(format!(
-                    "cannot reach Trino at {origin}: {reason}"
+        let patience =
+            Duration::from_secs(limits::variable("MAPC_TRINO_RETRY_SECONDS").unwrap_or(RETRY_SECONDS));
+        // After Ctrl-C, what is left to do is not worth minutes of waiting.
+        let persistence =
+            || if self.is_there.get() && interrupt::check().is_ok() { patience } else { Duration::ZERO };
+        let response =
+            with_retries(persistence, || on_interrupt.check().is_err(), || self.send(&method, path, body));
+        let response = response.map_err(|setback| {
+            self.is_there.set(false);
+            let unreachable = Error::system(format!("cannot reach Trino at {origin}: {setback}")).help(
+                "check the host and port; `?ssl=true` turns TLS on, and SSL_CERT_FILE names a private CA",
+            );
+            on_interrupt.check().err().unwrap_or(unreachable)
+        })?;
+        match response.status() {
+            StatusCode::OK | StatusCode::NO_CONTENT => {}
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                return Err(Error::system(format!(
+                    "Trino at {origin} refused the login: {}",
+                    self.told(&response)
                 ))
-                .help(
-                    "check the host and port; `?ssl=true` turns TLS on, and SSL_CERT_FILE names a private CA",
-                ),
-            })?;
+                .help("check the user, and set TRINO_PASSWORD or TRINO_TOKEN"));
+            }
+            _ => return Err(Error::system(format!("Trino at {origin} answered {}", self.told(&response)))),
+        }
         let mut session = self.session.borrow_mut();
-        let values = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        let values =
+            |name| response.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok());
         for setting in values("x-trino-set-session") {
             session.extend(setting.split_once('=').map(|(name, _)| (name.to_owned(), setting.to_owned())));
         }
         values("x-trino-clear-session").for_each(|name| _ = session.remove(name));
-        serde_json::from_slice(&body).map_err(|_| self.not_trino())
+        serde_json::from_slice(response.body()).map_err(|_| self.not_trino())
     }
 
     fn not_trino(&self) -> Error {
         Error::system(format!("what answers at {} is not Trino", self.address.origin))
     }
 
-    fn send(&self, method: &Method, path: &str, body: &str) -> Result<(HeaderMap, Vec<u8>), Setback> {
+    fn send(&self, method: &Method, path: &str, body: &str) -> Result<Response<Vec<u8>>, Setback> {
         let Address { origin, user, catalog, schema, authorization, .. } = &self.address;
         let mut request = Request::builder()
             .method(method)
@@ -161,22 +187,36 @@ impl Client {
             request = request.header("X-Trino-Session", setting);
         }
         let invalid = |_| Setback::Lasting("the user, catalog or schema holds a control character".into());
+        let agent = http::agent(origin)?;
         let response = match *method {
-            Method::POST => self.agent.run(request.body(body).map_err(invalid)?),
-            _ => self.agent.run(request.body(()).map_err(invalid)?),
+            Method::POST => agent.run(request.body(body).map_err(invalid)?),
+            _ => agent.run(request.body(()).map_err(invalid)?),
         };
         let (head, body) = response.map_err(http::setback)?.into_parts();
-        match head.status.as_u16() {
-            200 | 204 => Ok((
-                head.headers,
-                body.into_with_config().limit(LARGEST_PAGE).read_to_vec().map_err(http::setback)?,
-            )),
-            429 | 502..=504 => {
-                let pause =
-                    head.headers.get("retry-after").and_then(|value| http::pause(value.to_str().ok()?));
-                Err(Setback::Passing(format!("it answered {}", head.status), pause))
-            }
-            other => Err(Setback::Status(other)),
+        let body = body.into_with_config().limit(LARGEST_PAGE).read_to_vec().map_err(http::setback)?;
+        let response = Response::from_parts(head, body);
+        self.is_there.set(true);
+        if let 429 | 502..=504 = response.status().as_u16() {
+            let pause =
+                response.headers().get("retry-after").and_then(|value| http::pause(value.to_str().ok()?));
+            return Err(Setback::Passing(format!("it answered {}", self.told(&response)), pause));
+        }
+        Ok(response)
+    }
+
+    /// The status, and the reason that the body gives, on one line. Of a web page, that is its title.
+    fn told(&self, response: &Response<Vec<u8>>) -> String {
+        let body = String::from_utf8_lossy(response.body());
+        let title = body.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
+        let reason = title.unwrap_or(&body).replace(char::is_control, " ");
+        let credentials =
+            self.address.authorization.as_ref().and_then(|value| value.to_str().ok()?.split_once(' '));
+        let reason =
+            credentials.iter().fold(reason, |reason, (_, secret)| reason.replace(secret, "[hidden]"));
+        let words: Vec<_> = reason.split_whitespace().collect();
+        match words.join(" ") {
+            reason if reason.is_empty() => response.status().to_string(),
+            reason => format!("{}: {reason:.LONGEST_REASON$}", response.status()),
         }
     }
 }
