@@ -133,6 +133,8 @@ fn connects_as_psql_does() {
     let server = Server::start();
     passwords(&server);
     ssl_modes(&server);
+    safeguards(&server);
+    sessions(&server);
     certificates(&server);
 }
 
@@ -181,6 +183,63 @@ fn ssl_modes(server: &Server) {
     server.check("user=anyone sslmode=verify-ca", &[]).exits(2).says("sslrootcert");
     server.check("user=certified sslmode=require", &[]).exits(2).says("certificate");
     server.check("user=certified sslcert=client.crt sslkey=client.key", &[]).ok();
+}
+
+/// Each is honoured or refused, whether it comes from the string or from its variable.
+fn safeguards(server: &Server) {
+    for db in ["postgres://plain_only@?ssl=true", "user=plain_only requiressl=1"] {
+        server.check(db, &[]).exits(2).says("pg_hba.conf");
+    }
+    assert_eq!(server.link("postgres://anyone@?ssl=true"), "encrypted");
+    server.check("user=plain_only", &[("PGREQUIRESSL", "1")]).exits(2).says("pg_hba.conf");
+    server.check("user=plain_only sslmode=prefer", &[("PGREQUIRESSL", "1")]).ok();
+
+    let scram = ("PGREQUIREAUTH", "scram-sha-256");
+    server.check("user=secret channel_binding=require", &[scram, ("PGPASSWORD", PASSWORD)]).ok();
+    server.check("user=anyone channel_binding=require", &[scram]).exits(2).says("channel binding");
+    let socket = format!("user=postgres host={}", server.folder());
+    for (db, variable, words) in [
+        ("user=anyone", scram, "require_auth"),
+        ("user=secret channel_binding=require", ("PGREQUIREAUTH", "!scram-sha-256"), "require_auth"),
+        (&socket, ("PGREQUIREPEER", "postgres"), "requirepeer"),
+        ("user=anyone sslrootcert=root.crt", ("PGSSLCRLDIR", "."), "revocation"),
+        ("user=anyone", ("PGSSLCERTMODE", "require"), "sslcertmode"),
+        (
+            "user=certified sslcert=client.crt sslkey=client.key sslmode=require",
+            ("PGSSLCERTMODE", "disable"),
+            "certificate",
+        ),
+        ("user=anyone", ("PGGSSENCMODE", "Require"), "gssencmode"),
+        ("user=anyone", ("PGSSLNEGOTIATION", "direct"), "sslmode=require"),
+        ("user=anyone", ("PGSSLMAXPROTOCOLVERSION", "TLSv1.1"), "neither"),
+        ("user=anyone", ("PGMINPROTOCOLVERSION", "3.2"), "min_protocol_version"),
+    ] {
+        server.check(db, &[variable]).exits(2).says(words);
+    }
+    server.project.write("data/postgresql.auto.conf", "ssl_max_protocol_version='TLSv1.2'");
+    server.serve(Some("named"));
+    server.check("user=tls_only", &[("PGSSLMINPROTOCOLVERSION", "TLSv1.2")]).ok();
+    server.check("user=tls_only", &[("PGSSLMINPROTOCOLVERSION", "TLSv1.3")]).exits(2);
+    server.project.write("data/postgresql.auto.conf", "");
+}
+
+fn sessions(server: &Server) {
+    let read_only = [("PGOPTIONS", "-cdefault_transaction_read_only=on")];
+    for (wanted, code) in
+        [("primary", 0), ("prefer-standby", 0), ("read-only", 0), ("read-write", 2), ("standby", 2)]
+    {
+        server.check(&format!("user=anyone target_session_attrs={wanted}"), &read_only).exits(code);
+    }
+}
+
+#[test]
+fn the_search_path_may_be_empty() {
+    let project = Project::new();
+    project.sql("CREATE TABLE spots AS SELECT 'SRID=25833;POINT(3 4)'::geometry AS geom");
+    let schema = project.schema();
+    project.write("m.map", format!("source s = table {schema}.spots\nmapping m from s {{ project x() as x | into table {schema}.out }}"));
+    project.mapc(&["run", "m.map", "--db", &format!("{}?options=-csearch_path=", postgres_url())]).ok();
+    assert_eq!(project.sql("TABLE out"), "3");
 }
 
 fn certificates(server: &Server) {

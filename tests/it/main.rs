@@ -19,6 +19,7 @@ mod format;
 mod functions;
 mod gis_formats;
 mod import;
+mod locks;
 mod lsp;
 mod matching;
 mod metres;

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
+use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::settings::{Settings, parsed};
@@ -17,36 +17,109 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 /// Where distributions put the server's socket.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
-pub async fn connect(settings: &Settings) -> Result<(Client, MakeRustlsConnect)> {
-    let mode = tls::Mode::of(settings)?;
+/// A way to one server that is known to work.
+pub struct Route {
+    config: Config,
+    pub tls: MakeRustlsConnect,
+}
+
+impl Route {
+    pub async fn open(&self) -> Result<Client, tokio_postgres::Error> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+}
+
+pub struct Connected {
+    pub client: Client,
+    pub route: Route,
+    /// The id of the server's process for it.
+    pub backend: i32,
+}
+
+/// For each `target_session_attrs`, what must hold of a server. With several, each is tried in turn.
+const SESSIONS: [(&str, &[&str]); 6] = [
+    ("any", &["true"]),
+    ("read-write", &["current_setting('transaction_read_only') = 'off'"]),
+    ("read-only", &["current_setting('transaction_read_only') = 'on'"]),
+    ("primary", &["NOT pg_is_in_recovery()"]),
+    ("standby", &["pg_is_in_recovery()"]),
+    ("prefer-standby", &["pg_is_in_recovery()", "true"]),
+];
+
+/// An empty search path as `SET` spells it, to which a schema can be added.
+const RESPELL_EMPTY_PATH: &str =
+    "SELECT set_config('search_path', '\"\"', false) WHERE trim(current_setting('search_path')) = ''";
+
+pub async fn connect(settings: &Settings) -> Result<Connected> {
+    let (servers, mut failure) = (servers(settings)?, None);
+    for condition in settings.choice("target_session_attrs", &SESSIONS)?.unwrap_or(SESSIONS[0].1) {
+        for server in &servers {
+            match connect_to(settings, server, condition).await? {
+                Ok(connected) => return Ok(connected),
+                Err(refusal) => failure = Some(refusal),
+            }
+        }
+    }
+    Err(failure.expect("there is always a server to try"))
+}
+
+/// The outer error is in the settings. The inner one is this server's, and another may do.
+async fn connect_to(settings: &Settings, server: &Server, condition: &str) -> Result<Result<Connected>> {
     let seconds = settings.get("connect_timeout").map(|seconds| parsed("connect_timeout", seconds));
     let timeout = match seconds.transpose()?.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
         0 => Duration::MAX,
         seconds => Duration::from_secs(seconds),
     };
-    let mut failure = None;
-    for server in servers(settings)? {
-        let mode = if server.is_socket() { tls::Mode::Disable } else { mode };
-        let connector = tls::connector(settings, mode)?;
-        let mut config = config(settings, &server)?;
-        let mut cause: Option<tokio_postgres::Error> = None;
-        for &encrypted in mode.attempts() {
-            config.ssl_mode(if encrypted { SslMode::Require } else { SslMode::Disable });
-            match tokio::time::timeout(timeout, config.connect(connector.clone())).await {
-                Ok(Ok((client, connection))) => {
-                    tokio::spawn(connection);
-                    return Ok((client, connector));
-                }
-                Ok(Err(error)) if cause.as_ref().is_none_or(|kept| weight(&error) >= weight(kept)) => {
-                    cause = Some(error);
-                }
-                Ok(Err(_)) => {}
-                Err(_) => break,
-            }
-        }
-        failure = Some(refusal(settings, &server, &config, cause));
+    let asked = tls::Mode::of(settings)?;
+    let mode = if server.is_socket() { tls::Mode::Disable } else { asked };
+    if server.is_socket() && settings.get("requirepeer").is_some() {
+        return Err(Error::system("mapc cannot check who owns a socket (`requirepeer`, PGREQUIREPEER)")
+            .help("connect by TCP, with `sslmode=verify-full`"));
     }
-    Err(failure.expect("there is always a server to try"))
+    let mut route = Route { tls: tls::connector(settings, mode)?, config: config(settings, server)? };
+    if settings.choice("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true) {
+        if asked < tls::Mode::Require {
+            return Err(Error::system("`sslnegotiation=direct` needs `sslmode=require` or stronger"));
+        }
+        route.config.ssl_negotiation(SslNegotiation::Direct);
+    }
+    let mut cause: Option<tokio_postgres::Error> = None;
+    for &encrypted in mode.attempts() {
+        route.config.ssl_mode(if encrypted { SslMode::Require } else { SslMode::Disable });
+        match tokio::time::timeout(timeout, route.open()).await {
+            Ok(Ok(client)) => {
+                let query = format!("SELECT pg_backend_pid() WHERE {condition}");
+                let unfit = || {
+                    cannot_connect(server, &route.config)
+                        .caused_by("it is not what `target_session_attrs` asks for")
+                };
+                return Ok(match first_value(&client, &query).await.map(|backend| backend?.parse().ok()) {
+                    Ok(Some(backend)) => {
+                        client.batch_execute(RESPELL_EMPTY_PATH).await?;
+                        Ok(Connected { client, route, backend })
+                    }
+                    Ok(None) => Err(unfit()),
+                    Err(lost) => Err(lost.into()),
+                });
+            }
+            Ok(Err(error)) if cause.as_ref().is_none_or(|kept| weight(&error) >= weight(kept)) => {
+                cause = Some(error);
+            }
+            Ok(Err(_)) => {}
+            Err(_) => break,
+        }
+    }
+    Ok(Err(refusal(settings, server, &route.config, cause)))
+}
+
+/// The first value of the first row, if there is one.
+pub async fn first_value(client: &Client, query: &str) -> Result<Option<String>, tokio_postgres::Error> {
+    Ok(client.simple_query(query).await?.into_iter().find_map(|message| match message {
+        SimpleQueryMessage::Row(row) => row.get(0).map(String::from),
+        _ => None,
+    }))
 }
 
 /// Of two attempts' failures, the one that got further says more.
@@ -123,17 +196,12 @@ fn config(settings: &Settings, server: &Server) -> Result<Config> {
         ("require", ChannelBinding::Require),
     ];
     config.channel_binding(settings.choice("channel_binding", &bindings)?.unwrap_or(ChannelBinding::Prefer));
-    let sessions = [
-        ("any", TargetSessionAttrs::Any),
-        ("prefer-standby", TargetSessionAttrs::Any),
-        ("read-write", TargetSessionAttrs::ReadWrite),
-        ("primary", TargetSessionAttrs::ReadWrite),
-        ("read-only", TargetSessionAttrs::ReadOnly),
-        ("standby", TargetSessionAttrs::ReadOnly),
-    ];
-    let session = settings.choice("target_session_attrs", &sessions)?;
-    config.target_session_attrs(session.unwrap_or(TargetSessionAttrs::Any));
     Ok(config)
+}
+
+fn cannot_connect(Server { host, port, .. }: &Server, config: &Config) -> Error {
+    let (user, database) = (config.get_user().unwrap_or_default(), config.get_dbname().unwrap_or_default());
+    Error::system(format!("cannot connect to database `{database}` at {host}:{port} as `{user}`"))
 }
 
 /// `cause` is `None` where the server never answered.
@@ -143,10 +211,7 @@ fn refusal(
     config: &Config,
     cause: Option<tokio_postgres::Error>,
 ) -> Error {
-    let (user, database) = (config.get_user().unwrap_or_default(), config.get_dbname().unwrap_or_default());
-    let Server { host, port, .. } = server;
-    let error =
-        Error::system(format!("cannot connect to database `{database}` at {host}:{port} as `{user}`"));
+    let error = cannot_connect(server, config);
     let Some(cause) = cause else { return error.caused_by("the server did not answer in time") };
     let reason = match (cause.as_db_error(), std::error::Error::source(&cause)) {
         (Some(refusal), _) => refusal.message().to_owned(),

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use tokio_postgres::error::Severity;
 use tokio_postgres::{Client, SimpleQueryMessage};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::connect::connect;
+use super::connect::{Connected, Route, connect};
+use super::locks;
 use super::settings::Settings;
 use crate::engine::server::Row;
 use crate::engine::{Context, Error, ErrorKind, Result, interrupt};
@@ -21,7 +21,8 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Postgres {
     pub(super) client: Client,
-    tls: MakeRustlsConnect,
+    route: Route,
+    backend: i32,
     runtime: Runtime,
 }
 
@@ -31,25 +32,27 @@ impl Postgres {
         let settings = Settings::resolve(address)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context(|| "cannot start networking")?;
-        let (client, tls) = runtime.block_on(async {
+        let Connected { client, route, backend } = runtime.block_on(async {
             tokio::select! {
                 connected = connect(&settings) => connected,
                 () = interrupt::requested() => Err(interrupt::error()),
             }
         })?;
-        Ok(Self { client, tls, runtime })
+        Ok(Self { client, route, backend, runtime })
     }
 
     pub(super) fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let _deferral = interrupt::defer()?;
         interrupt::check()?;
         self.runtime.block_on(async {
             let mut work = pin!(work);
             tokio::select! {
                 result = &mut work => return result,
                 () = interrupt::requested() => {}
+                () = locks::report(&self.route, self.backend) => {}
             }
             let cancel = async {
-                self.client.cancel_token().cancel_query(self.tls.clone()).await.ok();
+                self.client.cancel_token().cancel_query(self.route.tls.clone()).await.ok();
                 work.await.ok();
             };
             // If the request fails, the server still stops when it finds the connection closed.

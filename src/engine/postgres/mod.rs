@@ -4,6 +4,7 @@ mod binary;
 mod connect;
 mod connection;
 mod describe;
+mod locks;
 mod passfile;
 mod server;
 mod settings;

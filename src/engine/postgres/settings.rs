@@ -28,21 +28,33 @@ const KNOWN: &[(&str, &str)] = &[
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("sslsni", "PGSSLSNI"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
+    ("min_protocol_version", "PGMINPROTOCOLVERSION"),
     ("gssencmode", "PGGSSENCMODE"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
 ];
 
 /// Accepted so that one string serves `psql` and mapc. None bears on security or results.
 const IGNORED: &[&str] = &[
     "client_encoding",
     "fallback_application_name",
+    "gssdelegation",
+    "gsslib",
     "keepalives",
     "keepalives_count",
     "keepalives_idle",
     "keepalives_interval",
+    "krbsrvname",
     "load_balance_hosts",
+    "max_protocol_version",
     "sslcompression",
-    "sslnegotiation",
-    "sslsni",
+    "sslpassword",
     "tcp_user_timeout",
 ];
 
@@ -64,14 +76,21 @@ impl Settings {
         let mut settings = Self::parse(text)?;
         let variable = |name| std::env::var(name).ok();
         if let Some(service) = settings.get("service").map(String::from).or_else(|| variable("PGSERVICE")) {
-            service_settings(&service)?.into_iter().for_each(|(key, value)| settings.default_to(&key, value));
+            service_settings(&service)?
+                .into_iter()
+                .map(in_present_terms)
+                .for_each(|(key, value)| settings.default_to(&key, value));
         }
         for (key, name) in KNOWN {
             if let Some(value) = variable(name) {
                 settings.default_to(key, value);
             }
         }
+        if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            settings.default_to("sslmode", "require".into());
+        }
         settings.refuse_unknown()?;
+        settings.refuse_unsupported()?;
         Ok(settings)
     }
 
@@ -89,7 +108,7 @@ impl Settings {
                 )
             }),
         };
-        Ok(Self(pairs?.into_iter().filter(|(_, value)| !value.is_empty()).collect()))
+        Ok(Self(pairs?.into_iter().map(in_present_terms).filter(|(_, value)| !value.is_empty()).collect()))
     }
 
     fn default_to(&mut self, key: &str, value: String) {
@@ -108,9 +127,28 @@ impl Settings {
             };
             return Err(Error::system("the connection has a setting that mapc does not know").help(help));
         }
-        if self.get("gssencmode") == Some("require") {
+        Ok(())
+    }
+
+    /// A safeguard that mapc cannot give is never passed over.
+    fn refuse_unsupported(&self) -> Result<()> {
+        if self.choice("gssencmode", &[("disable", false), ("prefer", false), ("require", true)])?
+            == Some(true)
+        {
             return Err(Error::system("mapc has no GSSAPI encryption").help("use TLS: `sslmode=verify-full`"));
         }
+        // Channel binding admits no method but SCRAM.
+        let admits_scram = |methods: Vec<&str>| {
+            methods.contains(&"scram-sha-256")
+                || methods.iter().all(|method| method.starts_with('!') && *method != "!scram-sha-256")
+        };
+        let is_assured =
+            self.get("channel_binding") == Some("require") && admits_scram(self.list("require_auth"));
+        if self.get("require_auth").is_some() && !is_assured {
+            return Err(Error::system("mapc cannot enforce `require_auth` (PGREQUIREAUTH)")
+                .help("`channel_binding=require` insists on `scram-sha-256`, over TLS"));
+        }
+        self.choice("min_protocol_version", &[("3.0", ())])?;
         Ok(())
     }
 
@@ -138,11 +176,22 @@ impl Settings {
     }
 }
 
+/// JDBC's `ssl=true` and the old `requiressl` are ways to write `sslmode`.
+fn in_present_terms((key, value): (String, String)) -> (String, String) {
+    let mode = match key.as_str() {
+        "ssl" if value == "true" => "require",
+        "requiressl" if value.starts_with('1') => "require",
+        "requiressl" => "prefer",
+        _ => return (key, value),
+    };
+    ("sslmode".into(), mode.into())
+}
+
 pub fn parsed<T: FromStr>(key: &str, value: &str) -> Result<T> {
     value.trim().parse().map_err(|_| invalid(key))
 }
 
-fn invalid(key: &str) -> Error {
+pub fn invalid(key: &str) -> Error {
     Error::system(format!("the connection's `{key}` is not valid"))
 }
 

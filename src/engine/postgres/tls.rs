@@ -9,13 +9,16 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::Certificate;
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 use x509_cert::der::{Decode, Encode};
 
-use super::settings::Settings;
+use super::settings::{Settings, invalid};
 use crate::engine::{Context, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -66,12 +69,16 @@ pub fn connector(settings: &Settings, mode: Mode) -> Result<MakeRustlsConnect> {
         algorithms: provider.signature_verification_algorithms,
     };
     let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
+        .with_protocol_versions(&versions(settings)?)
         .context(|| "cannot set up TLS")?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let own = settings.file("sslcert", ".postgresql/postgresql.crt").filter(|_| mode != Mode::Disable);
-    let config = match own {
+    // Whether the server asked for the certificate is not known here, so `require` is not among the choices.
+    let offers_own = settings.choice("sslcertmode", &[("allow", true), ("disable", false)])?.unwrap_or(true);
+    let own = settings
+        .file("sslcert", ".postgresql/postgresql.crt")
+        .filter(|_| offers_own && mode != Mode::Disable);
+    let mut config = match own {
         None => builder.with_no_client_auth(),
         Some(own) => {
             let key = settings.file("sslkey", ".postgresql/postgresql.key");
@@ -84,7 +91,27 @@ pub fn connector(settings: &Settings, mode: Mode) -> Result<MakeRustlsConnect> {
             builder.with_client_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(identity)))
         }
     };
+    config.enable_sni = settings.get("sslsni").is_none_or(|value| value.starts_with('1'));
+    config.alpn_protocols = vec![b"postgresql".into()];
     Ok(MakeRustlsConnect::new(config))
+}
+
+fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion>> {
+    let bound = |key, default| match settings.get(key).map(str::to_lowercase) {
+        None => Ok(default),
+        Some(name) => ["tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"]
+            .iter()
+            .position(|known| *known == name)
+            .ok_or_else(|| invalid(key).help("write TLSv1.2 or TLSv1.3")),
+    };
+    let allowed = bound("ssl_min_protocol_version", 2)?..=bound("ssl_max_protocol_version", 3)?;
+    let versions = [(2, &rustls::version::TLS12), (3, &rustls::version::TLS13)];
+    let versions: Vec<_> =
+        versions.into_iter().filter(|(minor, _)| allowed.contains(minor)).map(|it| it.1).collect();
+    if versions.is_empty() {
+        return Err(Error::system("`ssl_max_protocol_version` leaves neither TLSv1.2 nor TLSv1.3"));
+    }
+    Ok(versions)
 }
 
 /// The certificates to trust, or `None` where the server's is not checked.
@@ -100,8 +127,8 @@ fn roots(settings: &Settings, mode: Mode) -> Result<Option<Vec<CertificateDer<'s
         }
         _ => return Ok(None),
     };
-    if settings.file("sslcrl", ".postgresql/root.crl").is_some() {
-        return Err(Error::system("mapc cannot check a certificate revocation list (`sslcrl`)"));
+    if settings.file("sslcrl", ".postgresql/root.crl").is_some() || settings.get("sslcrldir").is_some() {
+        return Err(Error::system("mapc cannot check a certificate revocation list (`sslcrl`, `sslcrldir`)"));
     }
     Ok(Some(roots))
 }
