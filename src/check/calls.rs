@@ -4,7 +4,7 @@ use super::expr::{Scope, mistaken, text_of};
 use super::mappings::Flow;
 use super::order::walk;
 use super::row::GEOM;
-use super::{Checker, Symbol, SymbolKind, fold, suggesting};
+use super::{Checker, Symbol, SymbolKind, fold};
 use crate::crs::CrsKind;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::functions::{self, AggregateFunction, Argument, Function, Mismatch};
@@ -15,37 +15,6 @@ use crate::types::{Engine, Type};
 
 /// The functions whose results are in CRS units.
 const CRS_MEASURES: &[&str] = &["st_distance", "st_length", "st_perimeter", "st_area", "st_maxdistance"];
-
-/// What to write for functions of other SQL dialects that mapc does not have under their names.
-const EQUIVALENTS: &[(&[&str], &str)] = &[
-    (&["row_number"], "`seq()`"),
-    (&["uuid_generate_v4", "newid"], "`uuid()`"),
-    (&["getdate", "sysdate"], "`now()`"),
-    (&["curdate"], "`today()`"),
-    (&["isnull"], "`coalesce`"),
-    (&["decode"], "`case when … then … else … end`"),
-    (&["average"], "`avg`"),
-    (&["first", "last", "any_value", "first_value"], "`arg_min(value, by)`, or `reduce first`"),
-    (&["collect"], "`array_agg`"),
-    (&["percentile_cont", "quantile_cont"], "`median` for the middle value"),
-    (&["st_memunion"], "`st_union_agg`"),
-    (&["st_dump", "unnest"], "the `explode` stage"),
-    (&["st_geohash"], "`geohash()`"),
-    (
-        &["st_transform", "st_setsrid", "st_setcrs"],
-        "the `crs` line or `crs=`: `geom` is always in the working CRS",
-    ),
-    (
-        &["st_distancesphere", "st_distancespheroid", "st_distance_sphere", "st_distance_spheroid"],
-        "the pair's `distance`",
-    ),
-    (&["st_area_spheroid"], "`area()`"),
-    (&["st_length_spheroid", "st_lengthspheroid", "perimeter"], "`length()`"),
-    (&["distance", "overlap"], "the name alone, without parentheses, after a spatial `match`"),
-    (&["to_number", "convert"], "`x::type`, or `try_cast(x as type)`"),
-    (&["env"], "a param for it: `param name = env('NAME')`"),
-    (&["idw"], "`match nearest | reduce idw COLUMN`"),
-];
 
 fn arguments_of(values: &[Expr]) -> Vec<Argument<'_>> {
     values.iter().map(|value| Argument { ty: &value.ty, text: text_of(value) }).collect()
@@ -217,39 +186,6 @@ impl Checker<'_> {
             ..Diagnostic::new(Code::BAD_ARGUMENTS, span, mismatch.message)
         });
         mistaken(call)
-    }
-
-    fn unknown_function(&mut self, call: &Call, span: Span) -> Expr {
-        let name = &call.name;
-        if self.declared.may_lack(&name.text) {
-            return mistaken(span);
-        }
-        let error = Diagnostic::new(
-            Code::UNKNOWN_FUNCTION,
-            name.span,
-            format!("there is no function `{}`", name.text),
-        );
-        let equivalent = EQUIVALENTS.iter().find(|(names, _)| names.iter().any(|other| name.is(other)));
-        let prefixed = functions::find(&format!("st_{}", name.text));
-        let builtins = functions::all()
-            .map(|function| function.name)
-            .chain(AggregateFunction::all().map(|it| it.name()));
-        let known: Vec<&str> =
-            builtins.map(|name| -> &str { name }).chain(self.declared.codelist_names.names()).collect();
-        let error = match (equivalent, prefixed) {
-            (Some((_, instead)), _) => error.help(format!("use {instead}")),
-            (None, Some(function)) => {
-                suggesting(error, &Name { text: function.name.into(), ..*name }, [function.name], String::new)
-            }
-            (None, None) => suggesting(error, name, known, || {
-                format!(
-                    "to call an engine's own function, write `postgis.{0}(…)` or `duckdb.{0}(…)`",
-                    name.text
-                )
-            }),
-        };
-        self.report(error);
-        mistaken(span)
     }
 
     fn seq(&mut self, scope: &mut Scope, span: Span) -> Expr {

@@ -455,7 +455,7 @@ impl<'a> Checker<'a> {
                     let message = format!("`{}` is raw SQL, and has no rows to read", declaration.name.text);
                     let error = Diagnostic::new(Code::UNKNOWN_SOURCE, span, message);
                     return self.fail(
-                        error.also(declaration.name.span, "declared here").help("read its table as a source"),
+                        error.also(declaration.name.span, "declared here").help("run it first, from a file of its own and with `--db`; then read the table that it made, with `source NAME = table …`"),
                     );
                 }
                 Some((Relation::Mapping(index), shape))

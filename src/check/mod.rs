@@ -32,6 +32,7 @@ mod stages;
 mod table_names;
 mod trino;
 mod units;
+mod unknown_functions;
 pub mod vocabulary;
 
 use std::collections::{HashMap, HashSet};

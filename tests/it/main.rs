@@ -1,5 +1,6 @@
 //! Tests by feature, driving the real binary on real engines. One crate, so it links once.
 
+mod advice;
 mod agreement;
 mod brute_force;
 mod check_command;
