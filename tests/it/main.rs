@@ -31,6 +31,7 @@ mod random_layers;
 mod reading;
 mod remote;
 mod schedules;
+mod secrets;
 mod shortcuts;
 mod spheroid;
 mod support;
