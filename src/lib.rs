@@ -54,6 +54,7 @@ pub mod ir;
 pub mod lsp;
 pub mod preview;
 pub mod project;
+pub mod secrets;
 pub mod sql;
 pub mod syntax;
 pub mod text;

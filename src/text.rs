@@ -1,6 +1,7 @@
 //! The texts that mapc reads, and positions within them.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// Identifies one text in [`Texts`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,9 +52,15 @@ pub struct Text {
     /// Its relative paths start from the current folder, as in the tools whose YAML is imported.
     pub paths_from_current_folder: bool,
     line_starts: Vec<usize>,
+    masked: OnceLock<String>,
 }
 
 impl Text {
+    /// The content as it may be shown, with the same offsets.
+    pub fn masked(&self) -> &str {
+        self.masked.get_or_init(|| crate::secrets::mask(&self.content))
+    }
+
     /// The folder that relative paths in this text start from.
     pub fn folder(&self) -> &Path {
         self.path
@@ -90,7 +97,14 @@ impl Texts {
     pub fn add(&mut self, name: impl Into<String>, path: Option<PathBuf>, content: String) -> FileId {
         let after_breaks = content.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = std::iter::once(0).chain(after_breaks).collect();
-        self.0.push(Text { name: name.into(), path, content, paths_from_current_folder: false, line_starts });
+        self.0.push(Text {
+            name: name.into(),
+            path,
+            content,
+            paths_from_current_folder: false,
+            line_starts,
+            masked: OnceLock::new(),
+        });
         FileId(self.0.len() - 1)
     }
 
@@ -104,6 +118,11 @@ impl Texts {
 
     pub fn slice(&self, span: Span) -> &str {
         self.get(span.file).content.get(span.start..span.end).unwrap_or_default()
+    }
+
+    /// Whether no part of a secret is at `span`.
+    pub fn is_public(&self, span: Span) -> bool {
+        self.get(span.file).masked().get(span.start..span.end).is_none_or(|shown| shown == self.slice(span))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (FileId, &Text)> {

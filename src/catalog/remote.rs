@@ -44,10 +44,8 @@ impl Header {
             .then(|| Self { name: name.into(), value: value.trim().into() })
     }
 
-    /// Any header may be a credential, but for the few that are known not to be.
     pub fn is_harmless(&self) -> bool {
-        let name = self.name.to_lowercase();
-        (name.starts_with("accept") || name == "user-agent") && !self.value.contains("${")
+        crate::secrets::is_harmless_header(&self.name) && !self.value.contains("${")
     }
 }
 

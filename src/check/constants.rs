@@ -222,13 +222,14 @@ impl Checker<'_> {
     fn param_symbol(&self, param: usize) -> Symbol {
         let param = &self.declared.params[param];
         let value = if let State::Done(value) = &param.state { value.as_ref() } else { None };
-        let shown = value.filter(|_| param.variable().is_none());
+        let is_public = |default: &Expr| self.texts.is_public(default.span);
+        let shown = value.filter(|_| param.variable().is_none() && param.default.is_none_or(is_public));
         Symbol {
             kind: SymbolKind::Param,
             name: param.name.text.clone(),
             definition: Some(param.name.span),
             ty: value.and_then(Constant::ty),
-            origin: shown.map(|value| format!("= {value}")).unwrap_or_default(),
+            origin: shown.map(|value| crate::secrets::mask(&format!("= {value}"))).unwrap_or_default(),
         }
     }
 

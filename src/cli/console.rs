@@ -60,7 +60,7 @@ impl Console {
     /// Writes a line to stderr, unless `--quiet` is given.
     pub fn note(&self, line: impl std::fmt::Display) {
         if !self.quiet {
-            self.report(format!("{line}\n"));
+            self.report(super::secrets::redact(&format!("{line}\n")));
         }
     }
 

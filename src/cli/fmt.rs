@@ -9,6 +9,7 @@ use similar::TextDiff;
 use super::{Console, Status};
 use crate::engine::{Context, Error, Result};
 use crate::project::{files_among, read_text, write_file};
+use crate::secrets::mask;
 use crate::text::Texts;
 use crate::{format, import};
 
@@ -65,9 +66,9 @@ fn format_one(path: &Path, check: bool, console: &Console) -> Result<Status> {
     };
     let differs = formatted != *content;
     if check && differs {
-        console.print(
-            TextDiff::from_lines(content, &formatted).unified_diff().header(&name, &name).to_string(),
-        )?;
+        let (before, after) = (mask(content), mask(&formatted));
+        console
+            .print(TextDiff::from_lines(&before, &after).unified_diff().header(&name, &name).to_string())?;
         return Ok(Status::Errors);
     } else if is_stdin && !check {
         console.print(formatted)?;

@@ -1,20 +1,24 @@
-//! Keeps a password that was given on the command line out of messages and the process list.
+//! Keeps a secret that was given on the command line out of messages and the process list.
 
 use std::sync::LazyLock;
 
-/// The arguments, or values of `--option=`, that may hold a password.
+use crate::secrets::mask;
+
+/// The arguments, or values of `--option=`, that may hold a secret.
 static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let arguments = std::env::args_os().skip(1).filter_map(|argument| argument.into_string().ok());
     let values = arguments.map(|argument| match argument.split_once('=') {
         Some((option, value)) if option.starts_with("--") => value.to_owned(),
         _ => argument,
     });
-    values.filter(|value| may_hold_password(value)).collect()
+    values.filter(|value| may_hold_secret(value)).collect()
 });
 
-fn may_hold_password(value: &str) -> bool {
+fn may_hold_secret(value: &str) -> bool {
     let login = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    login.is_some_and(|(login, _)| login.contains(':')) || value.replace(' ', "").contains("password=")
+    login.is_some_and(|(login, _)| login.contains(':'))
+        || value.replace(' ', "").contains("password=")
+        || mask(value) != value
 }
 
 pub fn are_present() -> bool {
@@ -22,7 +26,7 @@ pub fn are_present() -> bool {
 }
 
 pub fn redact(message: &str) -> String {
-    SECRETS.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]"))
+    mask(&SECRETS.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]")))
 }
 
 /// Overwrites them where `ps` looks. Only Linux offers a safe way; elsewhere this does nothing.

@@ -8,7 +8,8 @@ pub use codes::{Code, Explanation};
 pub use reference::reference;
 pub use render::{Style, render};
 
-use crate::text::Span;
+use crate::secrets::mask;
+use crate::text::{Span, Texts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -55,7 +56,7 @@ impl Diagnostic {
         Self {
             code,
             severity: code.severity(),
-            message: message.into(),
+            message: mask(&message.into()),
             primary: Label { span, message: String::new() },
             secondary: Vec::new(),
             help: None,
@@ -93,6 +94,29 @@ impl Diagnostic {
     fn with_fix(mut self, title: String, edit: Edit, certain: bool) -> Self {
         self.fixes.push(Fix { title, edits: vec![edit], certain });
         self
+    }
+
+    /// Without the secrets that its words may quote. The edits of its fixes stay as they are.
+    pub fn masked(&self, texts: &Texts) -> Self {
+        // A word out of its line may no longer look like a secret.
+        let quotes =
+            std::iter::once(&self.primary).chain(&self.secondary).filter_map(|Label { span, .. }| {
+                let (whole, is_mark) = (texts.slice(*span), |letter: char| !letter.is_alphanumeric());
+                let (written, end) =
+                    (whole.trim_matches(is_mark), span.start + whole.trim_end_matches(is_mark).len());
+                let shown = texts.get(span.file).masked().get(end - written.len()..end)?;
+                (written != shown && written.len() > 2).then_some((written, shown))
+            });
+        let quotes: Vec<_> = quotes.collect();
+        let mut masked = self.clone();
+        let labels = masked.secondary.iter_mut().chain([&mut masked.primary]).map(|label| &mut label.message);
+        let titles = masked.fixes.iter_mut().map(|fix| &mut fix.title);
+        for words in labels.chain(titles).chain(&mut masked.help).chain([&mut masked.message]) {
+            *words = mask(
+                &quotes.iter().fold(words.clone(), |words, (written, shown)| words.replace(written, shown)),
+            );
+        }
+        masked
     }
 
     pub fn is_note(&self) -> bool {

@@ -8,7 +8,8 @@ use codespan_reporting::term::termcolor::Buffer;
 use codespan_reporting::term::{self, Config};
 use serde_json::{Map, Value, json};
 
-use super::{Diagnostic, Label, Severity};
+use super::{Diagnostic, Edit, Label, Severity};
+use crate::secrets::mask;
 use crate::text::{FileId, Span, Texts};
 
 /// A diagnostic on a longer line is shown without that line.
@@ -34,6 +35,7 @@ pub fn render(diagnostics: &[Diagnostic], texts: &Texts, style: Style) -> String
 impl Style {
     /// One diagnostic, as a part for [`Style::join`].
     pub fn render(self, diagnostic: &Diagnostic, texts: &Texts) -> String {
+        let diagnostic = &diagnostic.masked(texts);
         match self {
             Self::Human { color } => human(diagnostic, texts, color),
             Self::Short => short(diagnostic, texts),
@@ -129,7 +131,7 @@ impl<'a> Files<'a> for Texts {
     }
 
     fn source(&'a self, file: FileId) -> Result<&'a str, files::Error> {
-        Ok(&self.get(file).content)
+        Ok(self.get(file).masked())
     }
 
     fn line_index(&'a self, file: FileId, offset: usize) -> Result<usize, files::Error> {
@@ -163,7 +165,10 @@ fn as_json(diagnostic: &Diagnostic, texts: &Texts) -> Value {
     };
     let secondary = diagnostic.secondary.iter().map(|it| label(it, false));
     let labels: Vec<Value> = std::iter::once(label(&diagnostic.primary, true)).chain(secondary).collect();
-    let fixes = diagnostic.fixes.iter().map(|fix| {
+    // A fix that would repeat a secret is left out, since a masked one would destroy it.
+    let is_public =
+        |Edit { span, replacement }: &Edit| texts.is_public(*span) && mask(replacement) == *replacement;
+    let fixes = diagnostic.fixes.iter().filter(|fix| fix.edits.iter().all(is_public)).map(|fix| {
         let edits = fix
             .edits
             .iter()

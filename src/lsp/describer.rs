@@ -11,6 +11,7 @@ use crate::catalog::{Catalog, Location};
 use crate::engine::duckdb::{DuckDb, Settings};
 use crate::engine::schema_file::SchemaFile;
 use crate::engine::{Session, cache, files};
+use crate::secrets::mask;
 
 /// How soon to look again when it was not the source that failed: DuckDB may have been installed since.
 const RETRY: Duration = Duration::from_secs(5);
@@ -103,7 +104,7 @@ impl Worker {
                 Err(error) => {
                     seen.failed = Some(Instant::now());
                     let help = error.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-                    let trouble = format!("Some columns are unknown: {}{help}", error.with_causes());
+                    let trouble = mask(&format!("Some columns are unknown: {}{help}", error.with_causes()));
                     if self.troubles.insert(trouble.clone()) {
                         described.trouble = Some(trouble);
                     }

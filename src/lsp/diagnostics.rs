@@ -51,7 +51,7 @@ fn each(workspace: &Workspace, mut visit: impl FnMut(Location, &Diagnostic, Loca
             if let Some(place) = locate(diagnostic.primary.span)
                 && seen.insert((place.uri.to_string(), place.range, &diagnostic.message))
             {
-                visit(place, diagnostic, &locate);
+                visit(place, &diagnostic.masked(&checked.texts), &locate);
             }
         }
     }

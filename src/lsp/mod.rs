@@ -12,6 +12,7 @@ mod outline;
 mod positions;
 mod requests;
 mod signature;
+mod spellings;
 mod workspace;
 
 use std::io::{self, BufReader, Read, Write};
@@ -26,10 +27,11 @@ use lsp_types::notification::{
 };
 use lsp_types::request::{Initialize, Request as _, Shutdown};
 use lsp_types::{InitializeParams, MessageType, ShowMessageParams};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use describer::{Described, Describer};
 use requests::{Client, Refusal};
+use spellings::Spellings;
 use workspace::Workspace;
 
 /// How often the files behind the open documents are looked at for changes.
@@ -48,6 +50,7 @@ struct Server<W> {
     shutting_down: bool,
     workspace: Workspace,
     published: diagnostics::Published,
+    spellings: Spellings,
 }
 
 /// Serves one editor until it leaves, and says whether it first asked for a shutdown.
@@ -67,8 +70,14 @@ pub fn serve(input: impl Read + Send + 'static, output: impl Write) -> io::Resul
     });
 
     let workspace = Workspace::new(describer);
-    let mut server =
-        Server { output, client: None, shutting_down: false, workspace, published: Default::default() };
+    let mut server = Server {
+        output,
+        client: None,
+        shutting_down: false,
+        workspace,
+        published: Default::default(),
+        spellings: Spellings::default(),
+    };
     let mut polled = Instant::now();
     loop {
         // Checking waits until the queue is empty, so that a burst of edits is checked once.
@@ -105,8 +114,9 @@ fn guarded<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
 
 impl<W: Write> Server<W> {
     fn respond(&mut self, request: Request) -> io::Result<()> {
-        let response = match guarded(|| self.answer(&request.method, request.params)) {
-            Ok(result) => Response::new_ok(request.id, result),
+        let params = self.spellings.incoming(request.params);
+        let response = match guarded(|| self.answer(&request.method, params)) {
+            Ok(result) => Response::new_ok(request.id, self.spellings.outgoing(result)),
             Err((code, message)) => Response::new_err(request.id, code as i32, message),
         };
         Message::from(response).write(&mut self.output)
@@ -132,6 +142,7 @@ impl<W: Write> Server<W> {
     }
 
     fn notice(&mut self, Notification { method, params }: Notification) -> Result<(), Refusal> {
+        let params = self.spellings.incoming(params);
         match method.as_str() {
             DidOpenTextDocument::METHOD => self.workspace.open(requests::read(params)?),
             DidChangeTextDocument::METHOD => self.workspace.change(requests::read(params)?),
@@ -143,6 +154,7 @@ impl<W: Write> Server<W> {
     }
 
     fn notify<N: Kind>(&mut self, params: N::Params) -> io::Result<()> {
+        let params = self.spellings.outgoing(json!(params));
         Message::from(Notification::new(N::METHOD.to_owned(), params)).write(&mut self.output)
     }
 

@@ -47,8 +47,5 @@ pub fn path(uri: &Uri) -> Option<PathBuf> {
 }
 
 pub fn uri(path: &Path) -> Option<Uri> {
-    // URLs may hold these bare; URIs may not.
-    let escapes = [('[', "%5B"), (']', "%5D"), ('|', "%7C"), ('^', "%5E")];
-    let url = Url::from_file_path(path).ok()?.to_string();
-    escapes.iter().fold(url, |url, (bare, escaped)| url.replace(*bare, escaped)).parse().ok()
+    super::spellings::escaped(Url::from_file_path(path).ok()?.as_str()).parse().ok()
 }

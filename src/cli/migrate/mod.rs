@@ -124,6 +124,7 @@ fn report(imported: &Imported, texts: &Texts, console: &Console) {
         let file = entries[0].file;
         let remark = |indent: usize, remark: &Diagnostic| {
             let Some(word) = (!remark.is_error()).then(|| remark.severity.name()) else { return };
+            let remark = &remark.masked(texts);
             let text = texts.get(remark.primary.span.file);
             let line = text.line_column(remark.primary.span.start).0;
             let place =

@@ -31,6 +31,8 @@ pub struct Editor {
     pub texts: HashMap<String, String>,
     diagnostics: HashMap<String, Vec<Value>>,
     pub shown: Vec<String>,
+    /// As some editors do.
+    pub leaves_uris_bare: bool,
 }
 
 pub fn position(text: &str, offset: usize) -> Value {
@@ -87,6 +89,7 @@ impl Editor {
             texts,
             diagnostics,
             shown,
+            leaves_uris_bare: false,
         };
         let capabilities =
             json!({ "textDocument": { "completion": { "completionItem": { "snippetSupport": true } } } });
@@ -106,7 +109,11 @@ impl Editor {
     }
 
     pub fn uri(&self, name: &str) -> String {
-        url::Url::from_file_path(self.project.path("").canonicalize().unwrap().join(name)).unwrap().into()
+        let path = self.project.path("").canonicalize().unwrap().join(name);
+        match self.leaves_uris_bare {
+            true => format!("file://{}", path.display()),
+            false => url::Url::from_file_path(path).unwrap().into(),
+        }
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {

@@ -116,3 +116,34 @@ fn semantic_tokens_tell_names_apart() {
          radius:parameter project:keyword limit:property"
     );
 }
+
+#[test]
+fn a_uri_with_bare_characters_is_answered_as_it_was_spelt() {
+    let mut editor = Editor::new();
+    editor.leaves_uris_bare = true;
+    let folder = "Köln [1] 100% #2/";
+    editor.project.write(&format!("{folder}a.csv"), "width\n1\n");
+    let (root, name) = (editor.uri(folder), format!("{folder}m.map"));
+    let hello =
+        json!({ "capabilities": {}, "rootUri": root, "workspaceFolders": [{ "uri": root, "name": "" }] });
+    editor.request("initialize", hello).unwrap();
+    let text = "source a = file 'a.csv'\nmapping m from $0a { project width }";
+    editor.set(&name, &text.replace("width", "widht"));
+    editor.wait_for(&name, "did you mean `width`");
+    let mut place = editor.set(&name, text);
+    assert_eq!(editor.request("textDocument/definition", place.clone()).unwrap()["uri"], editor.uri(&name));
+    place["newName"] = json!("b");
+    let edits = &editor.request("textDocument/rename", place).unwrap()["changes"][editor.uri(&name)];
+    assert_eq!(edits.as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn messages_and_hovers_show_no_secret() {
+    let mut editor = Editor::new();
+    editor.set("m.map", "source a = file ’http://me:hush@127.0.0.1/a.csv?k=hush’");
+    assert!(!editor.wait_for("m.map", "a.csv?k=").to_string().contains("hush"));
+    for marked in ["param u$0rl = 'http://127.0.0.1/a?k=hush'", "param to$0ken = 'hush'"] {
+        let hover = editor.ask("hover", marked, Value::Null).unwrap().to_string();
+        assert!(hover.contains("param") && !hover.contains("hush"), "{hover}");
+    }
+}
