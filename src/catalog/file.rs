@@ -16,8 +16,20 @@ pub struct FileFacts {
     pub spellings: BTreeMap<String, Spelling>,
     /// Files that DuckDB cannot read as they are, so that `parts` names copies in the cache.
     pub copied: Vec<FileStamp>,
-    /// How many files matched, if the path is a pattern.
-    pub matches: Option<usize>,
+    /// If the source is a pattern or a folder.
+    pub pattern: Option<FilePattern>,
+    /// Which of several geometry columns the files call their main one.
+    pub primary_geometry: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FilePattern {
+    /// As DuckDB takes it.
+    pub glob: PathBuf,
+    /// How many files DuckDB finds with it.
+    pub matches: usize,
+    /// Those are the source's files, and no others.
+    pub is_exact: bool,
 }
 
 /// Files that are read the same way.
@@ -42,7 +54,10 @@ pub enum Reader {
     Delimited(DelimitedLayout),
     Json(JsonLayout),
     Gdal(GdalLayer),
-    Parquet,
+    Parquet {
+        /// The columns whose values are in the names of folders, as in `year=2024`.
+        partitions: Vec<String>,
+    },
     Duckdb(TableName),
 }
 
@@ -53,6 +68,8 @@ pub struct DelimitedLayout {
     pub quotes: bool,
     /// Lines above the first row, the header included.
     pub skip: u64,
+    /// The cells of the header as they are written, if there is one.
+    pub headings: Vec<String>,
     /// Positions that have neither a name nor values.
     pub unused: Vec<usize>,
     pub has_blank_rows: bool,
@@ -71,6 +88,7 @@ impl DelimitedLayout {
             delimiter: ',',
             quotes: true,
             skip: 0,
+            headings: Vec::new(),
             unused: Vec::new(),
             has_blank_rows: false,
             always_quoted: false,
@@ -94,12 +112,16 @@ impl GdalLayer {
     pub fn new(driver: &str, layer: Option<&str>) -> Self {
         Self { driver: Some(driver.into()), layer: layer.map(str::to_owned), ..Self::default() }
     }
+
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.driver.as_deref(), Some("GPKG" | "SQLite"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JsonLayout {
     pub nesting: JsonNesting,
-    /// Records are GeoJSON features. The last column is their geometry.
+    /// Records are GeoJSON features. The last column is their geometry, if they have any.
     pub features: bool,
     /// The first column is the features' own `id`.
     pub feature_ids: bool,
@@ -144,6 +166,12 @@ pub enum Notation {
 
 /// What makes a spreadsheet take a cell for a formula, when the cell starts with it.
 pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// What the name of a partition's folder has in place of a missing value.
+pub const NULL_PARTITION: [&str; 3] = ["__HIVE_DEFAULT_PARTITION__", "NULL", ""];
+
+/// What follows a SQLite file's name in those of the files that hold its unfinished or latest changes.
+pub const SQLITE_LOGS: [&str; 2] = ["-wal", "-journal"];
 
 /// Whether `path` has wildcards.
 pub fn is_pattern(path: &Path) -> bool {

@@ -165,6 +165,11 @@ impl Checker<'_> {
             let help = format!("write `x={} y={}`", spell(&y.text), spell(&x.text));
             self.report(warning.label("x runs east, in every CRS").also(y.span, "y runs north").help(help));
         }
+        let primary = || {
+            let facts = self.catalog.get(location.as_ref()?)?.as_ref().ok()?.file.as_ref()?;
+            Some(Name { text: facts.primary_geometry.clone()?, span: source.name.span })
+        };
+        let geometry = geometry.or_else(|| primary().filter(|_| x.is_none() && y.is_none()));
         let reproject =
             settings.value("reproject").and_then(|it| self.choice(it, "reproject", vocabulary::REPROJECTED));
         let layout = Layout {

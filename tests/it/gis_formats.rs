@@ -29,7 +29,7 @@ fn places() -> Project {
     project
 }
 
-fn bytes(project: &Project, name: &str) -> Vec<u8> {
+pub fn bytes(project: &Project, name: &str) -> Vec<u8> {
     std::fs::read(project.path(name)).unwrap()
 }
 

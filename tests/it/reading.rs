@@ -250,3 +250,22 @@ fn tidying_the_cache_takes_no_copy_from_under_a_run() {
     crate::remote::mapc(&project, &["run", "m.map", "-o", "out.jsonl"]).ok();
     assert_eq!(project.rows_in("out.jsonl"), json!([["café"], ["milk"]]));
 }
+
+#[test]
+fn a_script_stops_where_a_header_has_changed() {
+    let project = Project::new();
+    let table = |header: &str| format!("\u{feff}{header}\r\n01001;7;\r\n");
+    for source in ["'it''s [1]/1.csv'", "'it''s [1]/*.csv'"] {
+        project
+            .write("it's [1]/1.csv", table("zip;\"n\"\"\";"))
+            .write("it's [1]/2.csv", table("zip;\"n\"\"\";"));
+        let program = format!("source s = file {source}\nmapping m from s {{ into file 'o.jsonl' }}");
+        let script = project.mapc(&["compile", "-e", &program]).ok().stdout;
+        project.run_script(Engine::Duckdb, &script, &[]).ok();
+        assert_eq!(project.rows_in("o.jsonl")[0], json!(["01001", 7]));
+
+        let changed = if source.contains('*') { "it's [1]/2.csv" } else { "it's [1]/1.csv" };
+        project.write(changed, table("\"n\"\"\";zip;"));
+        project.run_script(Engine::Duckdb, &script, &[]).exits(1).says(&format!("{changed} has changed"));
+    }
+}

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::scratch::Scratch;
-use crate::sql::quote;
+use crate::sql::{quote, read};
 use process::Process;
 
 #[derive(Debug, thiserror::Error)]
@@ -168,6 +168,7 @@ impl DuckDb {
     fn opening_statements(&mut self) -> Result<String, Error> {
         let spill = self.scratch()?.join("spill");
         let mut statements = vec![format!("SET temp_directory = {}", quote::text(&spill.to_string_lossy()))];
+        statements.push(format!("SET VARIABLE {} = true", read::JUST_DESCRIBED));
         let Settings { memory_limit, threads, .. } = &self.settings;
         statements
             .extend(memory_limit.iter().map(|limit| format!("SET memory_limit = {}", quote::text(limit))));

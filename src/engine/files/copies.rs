@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{DecoderResult, Encoding};
-
+use super::charset::Charset;
+use super::listing::{files_within, format_of};
 use super::memory::state_of;
 use super::problem::{Problem, Result};
 use crate::catalog::Format;
@@ -76,30 +76,17 @@ impl Copies {
         Ok(path)
     }
 
-    pub fn as_utf8(&mut self, path: &Path, encoding: Option<&'static Encoding>) -> Result<PathBuf> {
-        let Some(encoding) = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) else {
-            return Ok(path.to_owned());
-        };
-        self.write("utf8.txt", |out| {
-            let (mut input, mut decoder) = (BufReader::new(File::open(path)?), encoding.new_decoder());
-            let (mut text, mut line) = (vec![0; 1 << 16], 1);
-            loop {
-                let bytes = input.fill_buf()?;
-                let is_end = bytes.is_empty();
-                let (result, read, written) =
-                    decoder.decode_to_utf8_without_replacement(bytes, &mut text, is_end);
-                input.consume(read);
-                out.write_all(&text[..written])?;
-                line += text[..written].iter().filter(|&&byte| byte == b'\n').count();
-                if matches!(result, DecoderResult::Malformed(..)) {
-                    return Err(Problem::new(format!("line {line} is not {} text", encoding.name()))
-                        .setting("encoding"));
-                }
-                if is_end {
-                    return Ok(());
-                }
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn as_utf8(&mut self, path: &Path, charset: Option<Charset>) -> Result<PathBuf> {
+        match charset.filter(|&charset| charset != Charset::UTF_8) {
+            Some(charset) => {
+                self.write("utf8.txt", |out| charset.recode(BufReader::new(File::open(path)?), out))
             }
-        })
+            None => Ok(path.to_owned()),
+        }
     }
 
     /// The data files in a zip or gzip archive, or else the file itself.
@@ -115,8 +102,7 @@ impl Copies {
         {
             File::open(path)?.take(4).read_to_end(&mut start)?;
         }
-        let mut allowance =
-            (path.metadata()?.len() * 200).clamp(*UNPACKED_BYTES.start(), *UNPACKED_BYTES.end());
+        let mut allowance = allowance(path)?;
         match start[..] {
             [0x1f, 0x8b, ..] => {
                 let name = if has_extension(path, "gz") { path.file_stem() } else { path.file_name() };
@@ -138,14 +124,19 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
+/// How many bytes an archive may unpack to.
+pub fn allowance(archive: &Path) -> io::Result<u64> {
+    Ok((archive.metadata()?.len() * 200).clamp(*UNPACKED_BYTES.start(), *UNPACKED_BYTES.end()))
+}
+
+pub fn too_much_unpacked() -> Problem {
+    Problem::new("it unpacks to more than mapc allows: 200 times its size, at least 1 GB and at most 64 GB")
+}
+
 fn copy_within(input: &mut impl Read, out: &mut impl Write, allowance: &mut u64) -> Result<()> {
     let copied = io::copy(&mut input.take(*allowance + 1), out)?;
-    let refusal = || {
-        Problem::new(
-            "it unpacks to more than mapc allows: 200 times its size, at least 1 GB and at most 64 GB",
-        )
-    };
-    *allowance = allowance.checked_sub(copied).ok_or_else(|| refusal().help("unpack it yourself"))?;
+    *allowance =
+        allowance.checked_sub(copied).ok_or_else(|| too_much_unpacked().help("unpack it yourself"))?;
     Ok(())
 }
 
@@ -172,8 +163,7 @@ fn unzip(path: &Path, folder: &Path, allowance: &mut u64) -> Result<()> {
 /// The files of the stated format, else of the most telling one: a shapefile, not its read-me.
 fn data_files(folder: &Path, stated: Option<Format>, layer: Option<&str>) -> Result<Vec<PathBuf>> {
     use Format::*;
-    let mut files = Vec::new();
-    list_files(folder, &mut files)?;
+    let files = files_within(folder)?;
     let likely = [
         Shapefile,
         FileGeodatabase,
@@ -182,6 +172,12 @@ fn data_files(folder: &Path, stated: Option<Format>, layer: Option<&str>) -> Res
         GeoJson,
         Gml,
         Parquet,
+        MapInfo,
+        SpatiaLite,
+        GeoJsonLines,
+        TopoJson,
+        Kml,
+        Gpx,
         Xyz,
         Xlsx,
         Tsv,
@@ -191,7 +187,7 @@ fn data_files(folder: &Path, stated: Option<Format>, layer: Option<&str>) -> Res
         Xml,
     ];
     let of_format = |format| {
-        let is_of = |file: &&PathBuf| Format::of_path(file) == Some(format) && !has_extension(file, "txt");
+        let is_of = |file: &&PathBuf| format_of(file) == Some(format) && !has_extension(file, "txt");
         Some(files.iter().filter(is_of).cloned().collect::<Vec<_>>()).filter(|found| !found.is_empty())
     };
     let texts: Vec<_> =
@@ -213,17 +209,4 @@ fn data_files(folder: &Path, stated: Option<Format>, layer: Option<&str>) -> Res
             &found.iter().map(stem).collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>(),
         )),
     }
-}
-
-fn list_files(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    let mut entries = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    entries.sort();
-    for path in entries {
-        match path.file_name().unwrap_or_default().to_string_lossy() {
-            name if name.starts_with('.') || name == "__MACOSX" => {}
-            _ if path.is_dir() && !has_extension(&path, "gdb") => list_files(&path, files)?,
-            _ => files.push(path),
-        }
-    }
-    Ok(())
 }

@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::listing::{format_of, with_suffix};
 use super::problem::Result;
-use crate::catalog::{Description, FileLocation, FileStamp};
+use crate::catalog::{Description, FileLocation, FileStamp, Format, SQLITE_LOGS};
 use crate::engine::cache;
 
 /// A file written within one tick of the file system's clock could change again unnoticed.
@@ -41,10 +42,15 @@ pub fn remembered(
     Ok(description)
 }
 
-pub fn stamp(path: &Path) -> io::Result<FileStamp> {
-    let metadata = path.metadata()?;
-    let modified = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-    Ok(FileStamp { path: path.to_owned(), bytes: metadata.len(), modified })
+/// Of a file, and of those that belong to it.
+pub fn stamps(file: &Path) -> io::Result<Vec<FileStamp>> {
+    let stamp = |path: PathBuf| {
+        let metadata = path.metadata()?;
+        let modified =
+            metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        Ok(FileStamp { path, bytes: metadata.len(), modified })
+    };
+    with_companions(file).into_iter().filter(|path| path.is_file()).map(stamp).collect()
 }
 
 /// Changes whenever the files, those that belong to them, or mapc itself do.
@@ -68,15 +74,28 @@ fn with_companions(file: &Path) -> Vec<PathBuf> {
     let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let companions: &[&str] = match extension.as_str() {
         "shp" => &["dbf", "shx", "prj", "cpg", "DBF", "SHX", "PRJ", "CPG"],
-        "gml" => &["xsd", "gfs"],
-        "gpkg" => &["gpkg-wal"],
+        "tab" if format_of(file) == Some(Format::MapInfo) => {
+            &["dat", "dbf", "map", "id", "DAT", "DBF", "MAP", "ID"]
+        }
+        "mif" => &["mid", "MID"],
+        "gml" | "xml" => &["xsd", "gfs"],
         "duckdb" => &["duckdb.wal"],
         _ => &[],
     };
-    let mut all: Vec<_> = file.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    // ArcGIS leaves locks in a geodatabase that it merely looks at.
+    let within = file.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut all: Vec<_> = within.filter(|path| path.extension().is_none_or(|end| end != "lock")).collect();
     all.sort();
     all.push(file.to_owned());
     all.extend(companions.iter().map(|extension| file.with_extension(extension)));
+    let database =
+        if file.is_symlink() { fs::canonicalize(file).unwrap_or_default() } else { file.to_owned() };
+    all.extend(
+        SQLITE_LOGS
+            .iter()
+            .map(|log| with_suffix(&database, log))
+            .filter(|log| log.metadata().is_ok_and(|log| log.len() > 0)),
+    );
     all
 }
 

@@ -1,15 +1,21 @@
 //! One description of all the files of a source. Columns are matched by name.
 
+use super::pages::check_complete;
 use super::problem::{Problem, Result};
 use super::settings::Settings;
 use super::values::Marks;
 use super::{Examined, FoundColumn};
-use crate::catalog::{Description, FileFacts, FilePart, Reader, StoredColumn};
+use crate::catalog::{Description, FileFacts, FilePart, GeometryFacts, Reader, StoredColumn};
 use crate::crs::Crs;
 use crate::types::{Type, same_name};
 
 /// Each file comes with its name for messages.
-pub fn merge(files: Vec<(&str, Examined)>, settings: &Settings) -> Result<Description> {
+pub fn merge(files: Vec<(String, Examined)>, settings: &Settings) -> Result<Description> {
+    if !settings.is_partial {
+        check_complete(
+            &files.iter().filter_map(|(name, file)| Some((name.as_str(), file.page?))).collect::<Vec<_>>(),
+        )?;
+    }
     let mut merged: Vec<FoundColumn> = Vec::new();
     for (name, file) in &files {
         for column in &file.columns {
@@ -25,7 +31,8 @@ pub fn merge(files: Vec<(&str, Examined)>, settings: &Settings) -> Result<Descri
         let ty = if column.stored.ty == Type::Null { Type::Text } else { Type::list(Type::Text) };
         *column = FoundColumn::typed(column.stored.name.clone(), ty);
     }
-    let mut facts = FileFacts { parts: parts(&files, &merged), ..FileFacts::default() };
+    let primary_geometry = files.iter().find_map(|(_, file)| file.primary_geometry.clone());
+    let mut facts = FileFacts { parts: parts(&files, &merged), primary_geometry, ..FileFacts::default() };
     let decided = |FoundColumn { mut stored, text }| {
         if let Some((ty, spelling)) = text.map(|evidence| evidence.decide(marks, settings)) {
             stored.ty = ty;
@@ -59,6 +66,10 @@ fn has_no_values(ty: &Type) -> bool {
     *ty == Type::Null || *ty == Type::list(Type::Null)
 }
 
+fn is_same_crs(a: &GeometryFacts, b: &GeometryFacts) -> bool {
+    a.crs.as_ref().zip(b.crs.as_ref()).map_or(a.crs == b.crs, |(a, b)| a.is_same_as(b))
+}
+
 fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
     let (stored, name) = (&mut known.stored, &other.stored.name);
     match (&mut stored.geometry, &other.stored.geometry) {
@@ -68,7 +79,7 @@ fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
             ))
             .help("make a source for each kind"));
         }
-        (Some(own), Some(theirs)) if own.crs == theirs.crs => {
+        (Some(own), Some(theirs)) if is_same_crs(own, theirs) => {
             own.shape = own.shape.filter(|_| own.shape == theirs.shape);
             own.covering = own.covering.take().or(theirs.covering.clone());
         }
@@ -95,14 +106,14 @@ fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
 }
 
 /// Files that follow each other and are alike share one call of their reader.
-fn parts(files: &[(&str, Examined)], merged: &[FoundColumn]) -> Vec<FilePart> {
+fn parts(files: &[(String, Examined)], merged: &[FoundColumn]) -> Vec<FilePart> {
     fn signature(column: &FoundColumn) -> (&str, &str) {
         (&column.stored.name, &column.stored.stored_as)
     }
-    let are_alike = |(_, a): &(&str, Examined), (_, b): &(&str, Examined)| {
+    let are_alike = |(_, a): &(String, Examined), (_, b): &(String, Examined)| {
         a.reader == b.reader && a.columns.iter().map(signature).eq(b.columns.iter().map(signature))
     };
-    let part = |alike: &[(&str, Examined)]| {
+    let part = |alike: &[(String, Examined)]| {
         let first = &alike[0].1;
         let column = |own: &FoundColumn| {
             let common = merged.iter().find(|common| same_name(&common.stored.name, &own.stored.name));

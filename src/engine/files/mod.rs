@@ -1,14 +1,19 @@
 //! Files: finding out how to read them, and publishing them.
 
+mod charset;
 mod copies;
 mod crs;
 mod delimited;
+mod excel;
 mod gdal;
 mod geopackage;
 mod json;
+mod listing;
 mod memory;
 mod merge;
 mod output;
+mod pages;
+mod parquet;
 mod problem;
 mod relation;
 mod settings;
@@ -23,12 +28,13 @@ use super::duckdb::{self, DuckDb};
 use super::remote::{self, Download};
 use crate::catalog::{
     Description, FileLocation, Format, GeometryFacts, Reader, Shape, StoredColumn, TableName, Unreadable,
-    is_pattern,
 };
 use crate::crs::Crs;
 use crate::sql::quote;
 use crate::types::{Engine, Type, same_name};
 use copies::Copies;
+use listing::Listing;
+use pages::Page;
 use problem::{Problem, Result};
 use settings::Settings;
 use values::Evidence;
@@ -70,25 +76,27 @@ pub fn content_digest(location: &FileLocation) -> String {
     }
 }
 
-/// One of a source's files.
-struct Input {
-    path: PathBuf,
-    /// For messages.
-    name: String,
-    address: Option<url::Url>,
+/// A source's files.
+struct Inputs {
+    listing: Listing,
+    /// Of each file, where it was downloaded from.
+    downloads: Vec<Download>,
 }
 
-fn inputs(location: &FileLocation) -> Option<Result<Vec<Input>>> {
-    let local = |path: PathBuf| Input { name: path.display().to_string(), path, address: None };
-    let downloaded = |Download { path, url, address, .. }| Input { path, name: url.into(), address };
-    Some(match location.remote {
-        None => matching_files(&location.path).map(|files| files.into_iter().map(local).collect()),
-        Some(_) => Ok(remote::cached(location)?.into_iter().map(downloaded).collect()),
-    })
+fn inputs(location: &FileLocation) -> Option<Result<Inputs>> {
+    if location.remote.is_none() {
+        let stated = location.settings.get("format").and_then(|name| Format::named(name));
+        return Some(
+            listing::list(&location.path, stated).map(|listing| Inputs { listing, downloads: Vec::new() }),
+        );
+    }
+    let downloads = remote::cached(location)?;
+    let files = downloads.iter().map(|download| download.path.clone()).collect();
+    Some(Ok(Inputs { listing: Listing { files, ..Listing::default() }, downloads }))
 }
 
 fn paths(location: &FileLocation) -> Vec<PathBuf> {
-    inputs(location).into_iter().flatten().flatten().map(|input| input.path).collect()
+    inputs(location).into_iter().flatten().flat_map(|inputs| inputs.listing.files).collect()
 }
 
 /// A table or view of the session's own database.
@@ -104,59 +112,31 @@ fn outcome(result: Result<Description>) -> Described {
     }
 }
 
-fn matching_files(path: &Path) -> Result<Vec<PathBuf>> {
-    if path.exists() {
-        return Ok(vec![path.to_owned()]);
-    }
-    if !is_pattern(path) {
-        let siblings =
-            path.parent().and_then(|folder| folder.join(".").read_dir().ok()).into_iter().flatten().flatten();
-        let names: Vec<_> = siblings.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let help = match crate::diagnostics::closest(&name, names.iter().map(String::as_str)) {
-            Some(similar) => format!("did you mean `{similar}`?"),
-            None => "a path is relative to the file that holds it".into(),
-        };
-        return Err(Problem::new(format!("there is no file {}", path.display())).help(help));
-    }
-    // Folders that exist are taken literally, whatever their names hold.
-    let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
-    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy()))
-        .join(path.strip_prefix(folder).unwrap_or(path));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let matches = glob::glob_with(&pattern.to_string_lossy(), options)
-        .map_err(|error| Problem::new(error.to_string()))?;
-    let files = matches
-        .collect::<std::result::Result<Vec<_>, _>>()
-        .map_err(|error| Problem::new(error.to_string()))?;
-    if files.is_empty() {
-        Err(Problem::new(format!("no file matches {}", path.display())))
-    } else {
-        Ok(files)
-    }
-}
-
-fn describe_all(location: &FileLocation, files: &[Input], duckdb: &mut DuckDb) -> Result<Description> {
-    let settings = Settings::parse(&location.settings)?;
-    let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
-    memory::remembered(location, &paths, || {
+fn describe_all(location: &FileLocation, inputs: &Inputs, duckdb: &mut DuckDb) -> Result<Description> {
+    let (settings, listing) = (&Settings::parse(&location.settings)?, &inputs.listing);
+    let mut description = memory::remembered(location, &listing.files, || {
         let (mut examined, mut copied) = (Vec::new(), Vec::new());
-        for Input { path, name, address } in files {
-            let copies = Copies::of(path, &location.settings);
-            let mut examiner = Examiner { duckdb, address: address.as_ref(), settings: &settings, copies };
-            let found = examiner.examine(path, settings.format).map_err(|problem| problem.in_file(name))?;
+        for (index, path) in listing.files.iter().enumerate() {
+            let download = inputs.downloads.get(index);
+            let name = download.map_or(path.display().to_string(), |download| download.url.to_string());
+            let (address, root) =
+                (download.and_then(|download| download.address.as_ref()), listing.root.as_deref());
+            let mut examiner =
+                Examiner { duckdb, settings, copies: Copies::of(path, &location.settings), address, root };
+            let format = settings.format.or(listing.format.filter(|_| path.extension().is_none()));
+            let found = examiner.examine(path, format).map_err(|problem| problem.in_file(&name))?;
             if found.iter().any(|found| found.path != *path) {
-                copied.push(memory::stamp(path)?);
+                copied.extend(memory::stamps(path)?);
             }
-            examined.extend(found.into_iter().map(|found| (name.as_str(), found)));
+            examined.extend(found.into_iter().map(|found| (name.clone(), found)));
         }
-        let mut description = merge::merge(examined, &settings)?;
-        if let Some(facts) = &mut description.file {
-            (facts.copied, facts.matches) =
-                (copied, (location.remote.is_none() && !location.path.exists()).then_some(files.len()));
-        }
+        let mut description = merge::merge(examined, settings)?;
+        description.file.iter_mut().for_each(|facts| facts.copied.clone_from(&copied));
         Ok(description)
-    })
+    })?;
+    // A hidden file may have come or gone since.
+    description.file.iter_mut().for_each(|facts| facts.pattern.clone_from(&listing.pattern));
+    Ok(description)
 }
 
 /// What one file holds.
@@ -167,6 +147,15 @@ struct Examined {
     columns: Vec<FoundColumn>,
     rows: Option<u64>,
     prefers_decimal_comma: bool,
+    primary_geometry: Option<String>,
+    page: Option<Page>,
+}
+
+impl Examined {
+    fn new(path: &Path, reader: Reader, columns: Vec<FoundColumn>, rows: Option<u64>) -> Self {
+        let path = path.to_owned();
+        Self { path, reader, columns, rows, prefers_decimal_comma: false, primary_geometry: None, page: None }
+    }
 }
 
 #[derive(Clone)]
@@ -204,6 +193,8 @@ struct Examiner<'a> {
     copies: Copies,
     /// Where the file was downloaded from.
     address: Option<&'a url::Url>,
+    /// The folder in which a pattern's matches, or a table's parts, were found.
+    root: Option<&'a Path>,
 }
 
 impl Examiner<'_> {
@@ -217,30 +208,38 @@ impl Examiner<'_> {
         members.iter().map(|member| self.examine_plain(member, format)).collect()
     }
 
+    /// The part of a file's path that lies in its archive, or below the source's own folder.
+    fn below_root<'p>(&self, path: &'p Path) -> &'p Path {
+        let below = [Some(self.copies.folder()), self.root]
+            .into_iter()
+            .find_map(|root| path.strip_prefix(root?).ok());
+        below.unwrap_or(Path::new(""))
+    }
+
     fn examine_plain(&mut self, path: &Path, format: Option<Format>) -> Result<Examined> {
-        let format = format.or(Format::of_path(path)).ok_or_else(|| {
-            let names: Vec<_> = Format::NAMES.iter().map(|(_, names)| names[0]).collect();
-            Problem::new("its name does not say what format it has")
-                .help(format!("add `format=` with one of {}", names.join(", ")))
-                .setting("format")
-        })?;
+        let format =
+            format.or_else(|| listing::format_of(path)).ok_or_else(|| Problem::unknown_format(path))?;
         match format {
             Format::Csv | Format::Tsv | Format::Xyz => {
                 let path = self.copies.as_utf8(path, self.settings.encoding)?;
                 delimited::examine(&path, format, self)
             }
-            Format::Json | Format::JsonLines | Format::GeoJson => {
+            Format::Json | Format::JsonLines | Format::GeoJson | Format::GeoJsonLines | Format::TopoJson => {
                 let path = self.copies.as_utf8(path, self.settings.encoding)?;
                 json::examine(&path, format, self)
             }
             Format::Xml => xml::examine(path, self),
+            Format::Kml => xml::kml::examine(path, self),
+            Format::Gpx => xml::gpx::examine(path, self),
             Format::Xlsx => {
-                let cells = gdal::sheet_as_csv(path, self)?;
+                let cells = excel::sheet_as_csv(path, self)?;
                 delimited::examine(&cells, format, self)
             }
-            Format::Parquet => relation::parquet(path, self.duckdb),
+            Format::Parquet => parquet::examine(path, self),
             Format::Duckdb => relation::database_file(path, self),
             Format::GeoPackage => gdal::geopackage(path, self),
+            Format::SpatiaLite => gdal::spatialite(path, self),
+            Format::MapInfo => gdal::mapinfo(path, self),
             Format::Shapefile => gdal::shapefile(path, self),
             Format::FlatGeobuf => gdal::flatgeobuf(path, self),
             Format::Gml => gdal::gml(path, self),

@@ -1,8 +1,25 @@
 //! Why a file could not be described.
 
-use crate::catalog::Unreadable;
+use std::path::Path;
+
+use crate::catalog::{Format, Unreadable};
 use crate::diagnostics::closest;
 use crate::engine::duckdb;
+
+/// Files that people are likely to try: their extensions, what they are, and what to do instead.
+const UNREAD_FORMATS: [(&[&str], &str, &str); 3] = [
+    (
+        &["tif", "tiff", "geotiff", "cog", "jp2", "asc", "img", "nc", "hgt", "ecw"],
+        "rasters",
+        "turn its cells into points with `gdal_translate -of XYZ FILE cells.xyz`, and read those",
+    ),
+    (
+        &["pbf", "osm", "o5m"],
+        "OpenStreetMap extracts",
+        "convert it with `ogr2ogr osm.gpkg FILE`, and read `points`, `lines` or `multipolygons` from that with `layer=`",
+    ),
+    (&["xls", "xlsb", "ods", "numbers"], "this kind of workbook", "save it as .xlsx or as CSV"),
+];
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
@@ -20,9 +37,27 @@ impl Problem {
     }
 
     pub fn not_utf8(line: u64) -> Self {
-        Self::new(format!("line {line} is not UTF-8 text"))
+        Self::wrong_encoding(format!("line {line} is not UTF-8 text"))
+    }
+
+    pub fn wrong_encoding(message: impl Into<String>) -> Self {
+        Self::new(message)
             .help("name the file's encoding, such as `encoding='windows-1252'` or `encoding='utf-16'`")
             .setting("encoding")
+    }
+
+    pub fn unknown_format(path: &Path) -> Self {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if let Some((_, kind, help)) =
+            UNREAD_FORMATS.iter().find(|(known, ..)| known.contains(&extension.as_str()))
+        {
+            return Self::new(format!("mapc does not read {kind}"))
+                .help(help.replace("FILE", &path.file_name().unwrap_or_default().to_string_lossy()));
+        }
+        let names: Vec<_> = Format::NAMES.iter().map(|(_, names)| names[0]).collect();
+        Self::new("its name does not say what format it has")
+            .help(format!("add `format=` with one of {}", names.join(", ")))
+            .setting("format")
     }
 
     pub fn too_wide() -> Self {

@@ -27,6 +27,10 @@ impl Described {
         duckdb.query(&format!("DESCRIBE SELECT * FROM {from}"))
     }
 
+    pub fn is_geometry(&self) -> bool {
+        language_type(&self.column_type) == Type::Geometry
+    }
+
     /// The CRS in a geometry's type, which is only a code if DuckDB recognised it.
     pub fn crs(&self) -> Option<String> {
         Some(self.column_type.strip_prefix("GEOMETRY('")?.strip_suffix("')")?.replace("''", "'"))
@@ -88,12 +92,7 @@ fn language_type(name: &str) -> Type {
 
 pub fn examined(path: &Path, reader: Reader, columns: Vec<StoredColumn>, rows: Option<u64>) -> Examined {
     let columns = columns.into_iter().map(|stored| FoundColumn { stored, text: None }).collect();
-    Examined { path: path.to_owned(), reader, columns, rows, prefers_decimal_comma: false }
-}
-
-fn count(query: &str, duckdb: &mut DuckDb) -> Result<Option<u64>> {
-    let rows: Vec<duckdb::Row> = duckdb.query(query)?;
-    Ok(rows.first().and_then(|row| row.values().next()?.as_u64()))
+    Examined::new(path, reader, columns, rows)
 }
 
 /// Reads the names that GDAL, GeoJSON and GeoParquet have for a kind of geometry.
@@ -115,40 +114,6 @@ pub fn common_shape<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<Shap
         (Shape::Point | Shape::Points, Shape::Point | Shape::Points) => Some(Shape::Points),
         _ => None,
     })?
-}
-
-pub fn parquet(path: &Path, duckdb: &mut DuckDb) -> Result<Examined> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        geo: String,
-    }
-    let file = read::path_literal(path);
-    let (mut columns, _) = columns(&read::parquet_call(&file), duckdb)?;
-    let query = format!("SELECT decode(value) AS geo FROM parquet_kv_metadata({file}) WHERE key = 'geo'");
-    let metadata: Vec<Metadata> = duckdb.query(&query)?;
-    let geo: serde_json::Value =
-        metadata.first().and_then(|row| serde_json::from_str(&row.geo).ok()).unwrap_or_default();
-    let query = format!("SELECT name FROM parquet_schema({file}) WHERE logical_type LIKE 'GeographyType%'");
-    let geographies: Vec<duckdb::Row> = duckdb.query(&query)?;
-    for column in &mut columns {
-        if let Some(facts) = &mut column.geometry {
-            let about = &geo["columns"][&column.name];
-            facts.shape = common_shape(
-                about["geometry_types"].as_array().into_iter().flatten().filter_map(|name| name.as_str()),
-            );
-            facts.geography = about["edges"].as_str().is_some_and(|edges| edges != "planar")
-                || geographies.iter().any(|row| row["name"] == column.name);
-            facts.covering = about["covering"]["bbox"]["xmin"][0].as_str().map(str::to_owned);
-            match about.get("crs") {
-                // An explicit null says that the CRS is unknown.
-                Some(serde_json::Value::Null) => facts.crs = None,
-                Some(json) if json.is_object() => facts.crs = crs::recorded(&json.to_string(), duckdb)?,
-                _ => {}
-            }
-        }
-    }
-    let rows = count(&format!("SELECT num_rows FROM parquet_file_metadata({file})"), duckdb)?;
-    Ok(examined(path, Reader::Parquet, columns, rows))
 }
 
 #[derive(Deserialize)]

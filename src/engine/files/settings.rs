@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use encoding_rs::Encoding;
-
+use super::charset::Charset;
 use super::problem::{Problem, Result};
 use crate::catalog::Format;
 
@@ -11,7 +10,7 @@ use crate::catalog::Format;
 pub struct Settings {
     pub format: Option<Format>,
     pub layer: Option<String>,
-    pub encoding: Option<&'static Encoding>,
+    pub encoding: Option<Charset>,
     pub delimiter: Option<u8>,
     pub header: Option<Header>,
     /// Rows at the end that are not data.
@@ -21,6 +20,8 @@ pub struct Settings {
     /// The keys or elements that lead to the records.
     pub records: Option<Vec<String>>,
     pub all_text: bool,
+    /// Some pages of a web service's answer are enough.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +46,7 @@ impl Settings {
         Ok(Self {
             format: one(written, "format", "a format such as `csv` or `gpkg`", Format::named)?,
             layer: written.get("layer").cloned(),
-            encoding: one(written, "encoding", "an encoding such as 'windows-1252'", encoding_named)?,
+            encoding: one(written, "encoding", "an encoding such as 'windows-1252'", Charset::named)?,
             delimiter: one(written, "delimiter", "one character, such as ';', or 'tab'", |text| match text
                 .as_bytes()
             {
@@ -69,6 +70,7 @@ impl Settings {
             })?,
             records: written.get("records").and_then(|text| path(text)),
             all_text: one(written, "types", "`text`", |text| (text == "text").then_some(()))?.is_some(),
+            is_partial: one(written, "partial", "`true` or `false`", |text| text.parse().ok())? == Some(true),
         })
     }
 }
@@ -81,22 +83,4 @@ fn one<T>(
 ) -> Result<Option<T>> {
     let refusal = |text| Problem::new(format!("`{name}` takes {expected}, not `{text}`")).setting(name);
     written.get(name).map(|text| parse(&text.to_lowercase()).ok_or_else(|| refusal(text))).transpose()
-}
-
-/// Takes the web's names, and the code page numbers that Windows and `.cpg` files use.
-pub fn encoding_named(name: &str) -> Option<&'static Encoding> {
-    let plain = name.to_lowercase().replace(['-', '_', ' '], "");
-    let page = plain.trim_start_matches("ansi").trim_start_matches("cp");
-    let spelt_out = match page {
-        "65001" => "utf-8".into(),
-        "932" => "shift_jis".into(),
-        "936" => "gbk".into(),
-        "949" => "euc-kr".into(),
-        "950" => "big5".into(),
-        _ if page.starts_with("8859") => format!("iso{page}"),
-        _ => format!("windows-{page}"),
-    };
-    [name, &plain, &spelt_out]
-        .into_iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
 }

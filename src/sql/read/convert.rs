@@ -9,7 +9,7 @@ use crate::types::{Engine, Type};
 const WHOLE_NUMBER: &str = r"^[+-]?[0-9]+([.]0*)?$";
 const ISO_DATE: &str = r"^[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([T ]00:00(:00([.]0+)?)?)?$";
 const ISO_TIMESTAMP: &str = r"^[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([T ][0-9]{1,2}:[0-9:.]+ ?(Z|[+-][0-9:]+)?)?$";
-const HAS_ZONE: &str = r":[0-9.]+ ?(Z|[+-][0-9:]+)$";
+pub const HAS_ZONE: &str = r":[0-9.]+ ?(Z|[+-][0-9:]+)$";
 
 /// A column of a scanned row.
 pub struct Value {
@@ -110,6 +110,8 @@ impl Value {
             Type::Timestamp if stored_as.ends_with("with time zone") => format!("timezone('UTC', {sql})"),
             // By way of text, a four-byte 0.1 stays 0.1.
             Type::Float if matches!(stored_as.as_str(), "real" | "float") => format!("{sql}::text::float8"),
+            // A dBASE field has `?` for neither.
+            Type::Bool if self.engine == Engine::Duckdb => format!("try_cast({sql} AS boolean)"),
             Type::Json if self.engine == Engine::Duckdb => format!("to_json({sql})"),
             _ => self.cast(sql, ty),
         }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Scan, spelling, stored, wanted_type};
+use super::{Scan, guards, spelling, stored, wanted_type};
 use crate::catalog::{
-    DelimitedLayout, FileFacts, FileLocation, FilePart, Format, GdalLayer, JsonLayout, JsonNesting, Links,
-    Notation, Reader, TableName, is_pattern,
+    DelimitedLayout, FileLocation, FilePart, Format, GdalLayer, JsonLayout, JsonNesting, Links,
+    NULL_PARTITION, Notation, Reader, TableName, is_pattern,
 };
 use crate::ir::Source;
 use crate::sql::quote;
@@ -16,26 +16,33 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
         let path = stand_in(location).unwrap_or(location.path.clone());
         return undescribed(source, &FileLocation { path, ..location.clone() });
     };
-    let mut setup = Vec::new();
     // Where all of a pattern's files are alike, a compiled script also reads those that come later.
-    let keeps_pattern = facts.matches.is_some()
-        && facts.copied.is_empty()
-        && matches!(
-            &facts.parts[..],
-            [FilePart { reader: Reader::Delimited(_) | Reader::Json(_) | Reader::Parquet, .. }]
-        );
-    setup.extend(staleness_guards(facts, (!keeps_pattern).then_some(&location.path)));
+    let are_alike = matches!(
+        &facts.parts[..],
+        [FilePart { reader: Reader::Delimited(_) | Reader::Json(_) | Reader::Parquet { .. }, .. }]
+    );
+    let kept =
+        facts.pattern.as_ref().filter(|pattern| pattern.is_exact && are_alike && facts.copied.is_empty());
+    let mut setup = guards::against_stale_files(facts, kept.is_some());
     let mut items = Vec::new();
     for part in &facts.parts {
+        let first = items.len();
         let paths = match &part.paths[..] {
-            _ if keeps_pattern => quote::text(&location.path.to_string_lossy()),
+            _ if let Some(pattern) = kept => quote::text(&plain_path(&pattern.glob)),
             [path] => path_literal(path),
             paths => format!("[{}]", list(paths.iter().map(|path| path_literal(path)))),
         };
         match &part.reader {
-            Reader::Delimited(layout) => items.push(delimited(source, location, part, layout, &paths)),
+            Reader::Delimited(layout) => {
+                setup.extend(guards::against_other_header(
+                    layout,
+                    &paths,
+                    kept.is_none() && part.paths.len() == 1,
+                ));
+                items.push(delimited(source, location, part, layout, &paths));
+            }
             Reader::Json(layout) => items.push(json(part, layout, &paths)),
-            Reader::Parquet => items.push(parquet_call(&paths)),
+            Reader::Parquet { partitions } => items.push(parquet(&paths, partitions)),
             Reader::Gdal(layer) => items.extend(part.paths.iter().map(|path| gdal_call(path, layer))),
             Reader::Duckdb(table) => {
                 for path in &part.paths {
@@ -44,6 +51,14 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
                     items.push(quote::table(&TableName([&[database][..], &table.0].concat())));
                 }
             }
+        }
+        // A union refuses geometry whose types spell one CRS in two ways.
+        let geometries = part.columns.iter().filter(|(_, ty)| *ty == Type::Geometry);
+        let plain = list(geometries.map(|(name, _)| format!("{0}::geometry AS {0}", quote::name(name))));
+        if !plain.is_empty() && (facts.parts.len() > 1 || items.len() > 1) {
+            items[first..]
+                .iter_mut()
+                .for_each(|item| *item = format!("(SELECT * REPLACE ({plain}) FROM {item})"));
         }
     }
     let from = match &items[..] {
@@ -71,7 +86,7 @@ pub fn path_literal(path: &Path) -> String {
 }
 
 /// DuckDB would take a leading `~` for the home folder, and `s3:` or the like for a URL.
-fn plain_path(path: &Path) -> String {
+pub fn plain_path(path: &Path) -> String {
     let text = path.to_string_lossy();
     if path.is_relative() && (text.starts_with('~') || text.contains(':')) {
         format!("./{text}")
@@ -82,6 +97,23 @@ fn plain_path(path: &Path) -> String {
 
 pub fn parquet_call(paths: &str) -> String {
     format!("read_parquet({paths}, hive_partitioning = false)")
+}
+
+/// DuckDB's own partitioning would also take the folders above the source, and let them hide columns.
+fn parquet(paths: &str, partitions: &[String]) -> String {
+    if partitions.is_empty() {
+        return parquet_call(paths);
+    }
+    let value = |key: &String| {
+        let folder = quote::text(&format!(r"^(?:.*[/\\])?{}=([^/\\]*)[/\\]", regex_syntax::escape(key)));
+        let text = format!("url_decode(regexp_extract(\" file\", {folder}, 1))");
+        let value = NULL_PARTITION.iter().fold(text, |text, null| format!("nullif({text}, '{null}')"));
+        format!("{value} AS {}", quote::name(key))
+    };
+    format!(
+        "(SELECT * EXCLUDE \" file\", {}\n    FROM read_parquet({paths}, hive_partitioning = false, filename = ' file'))",
+        list(partitions.iter().map(value))
+    )
 }
 
 pub fn gdal_call(path: &Path, GdalLayer { driver, layer, options, keeps_wkb }: &GdalLayer) -> String {
@@ -103,30 +135,22 @@ pub fn attach(path: &Path) -> (String, String) {
     (format!("ATTACH IF NOT EXISTS {path} AS {} (TYPE duckdb, READ_ONLY)", quote::name(&name)), name)
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
+pub fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
 
-/// A compiled script that names copies, or a pattern's files one by one, must not outlive them.
-fn staleness_guards(facts: &FileFacts, pattern: Option<&PathBuf>) -> Vec<String> {
-    let refusal = |path: &Path| {
-        let message =
-            format!("{} has changed since this script was compiled; compile it again", path.display());
-        format!("SELECT error({})", quote::text(&message))
-    };
-    let mut guards = Vec::new();
-    for file in &facts.copied {
-        let (path, bytes, modified) = (path_literal(&file.path), file.bytes, file.modified);
-        let unchanged = format!(
-            "FROM read_blob({path}) WHERE size = {bytes} AND epoch_ms(last_modified) // 1000 = {modified}"
-        );
-        guards.push(format!("{} WHERE NOT EXISTS (SELECT 1 {unchanged})", refusal(&file.path)));
-    }
-    if let (Some(matches), Some(pattern)) = (facts.matches, pattern) {
-        let files = format!("SELECT count(*) FROM glob({})", quote::text(&pattern.to_string_lossy()));
-        guards.push(format!("{} WHERE ({files}) > {matches}", refusal(pattern)));
-    }
-    guards
+/// Leaves DuckDB nothing to guess.
+pub fn csv_options(layout: &DelimitedLayout, skip: u64) -> String {
+    let delimiter =
+        if layout.delimiter == '\t' { "'\\t'".into() } else { quote::text(&layout.delimiter.to_string()) };
+    let quote_mark = if layout.quotes { "'\"'" } else { "''" };
+    let limits =
+        layout.long_rows.map(|bytes| format!(", max_line_size = {bytes}, buffer_size = {}", bytes * 2));
+    format!(
+        "auto_detect = false, hive_partitioning = false, compression = 'none', header = false, skip = {skip},\n    \
+         delim = {delimiter}, quote = {quote_mark}, escape = {quote_mark}{}",
+        limits.unwrap_or_default()
+    )
 }
 
 fn delimited(
@@ -150,19 +174,9 @@ fn delimited(
         columns.insert(position, (format!(" unused {position}"), "text".into()));
     }
     let columns = list(columns.iter().map(|(name, ty)| format!("{}: '{ty}'", quote::text(name))));
-    let delimiter =
-        if layout.delimiter == '\t' { "'\\t'".into() } else { quote::text(&layout.delimiter.to_string()) };
-    let quote_mark = if layout.quotes { "'\"'" } else { "''" };
-    let mut options = format!(
-        "auto_detect = false, hive_partitioning = false, compression = 'none', header = false, skip = {},\n    \
-         delim = {delimiter}, quote = {quote_mark}, escape = {quote_mark}",
-        layout.skip
-    );
+    let mut options = csv_options(layout, layout.skip);
     if !layout.always_quoted {
         options += ", allow_quoted_nulls = false";
-    }
-    if let Some(bytes) = layout.long_rows {
-        options += &format!(", max_line_size = {bytes}, buffer_size = {}", bytes * 2);
     }
     if keeps_empty_text && !layout.is_xyz {
         options += &format!(", force_not_null = [{texts}]");
@@ -190,14 +204,17 @@ fn json(part: &FilePart, layout: &JsonLayout, paths: &str) -> String {
     let mut fields: Vec<_> = part.columns.iter().map(typed).collect();
     let mut selection = vec!["*".to_owned()];
     if layout.features {
-        let (geometry, _) = fields.pop().expect("features have a geometry column");
+        let geometry = fields.pop_if(|(_, ty)| ty == "geometry");
         let properties = fields.split_off(usize::from(layout.feature_ids));
-        selection = fields.iter().map(|(id, _)| quote::name(id)).collect();
+        selection = fields.iter().map(|(name, _)| format!("id AS {}", quote::name(name))).collect();
+        fields.iter_mut().for_each(|(name, _)| *name = "id".into());
         if !properties.is_empty() {
             selection.push("unnest(properties)".into());
             fields.push(("properties".into(), structure(&properties)));
         }
-        selection.push(format!("ST_GeomFromGeoJSON(geometry) AS {}", quote::name(&geometry)));
+        selection.extend(
+            geometry.map(|(name, _)| format!("ST_GeomFromGeoJSON(geometry) AS {}", quote::name(&name))),
+        );
         fields.push(("geometry".into(), "json".into()));
     }
     let reader = |format: &str, fields: &[(String, String)]| {

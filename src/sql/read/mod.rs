@@ -3,10 +3,13 @@
 mod convert;
 mod file;
 mod geometry;
+mod guards;
 mod trino;
 
+pub use convert::HAS_ZONE;
 pub use file::{attach, gdal_call, parquet_call, path_literal, stand_in};
 pub use geometry::geometry;
+pub use guards::JUST_DESCRIBED;
 
 use crate::catalog::{FilePart, Location, Reader, Spelling, StoredColumn};
 use crate::ir::Source;
@@ -37,8 +40,8 @@ pub fn scan(source: &Source) -> Scan {
 pub fn row_number(source: &Source, alias: &str) -> String {
     let facts = source.description.as_ref().and_then(|description| description.file.as_ref());
     let is_one_parquet = facts.is_some_and(|facts| {
-        facts.matches.is_none()
-            && matches!(&facts.parts[..], [FilePart { reader: Reader::Parquet, paths, .. }] if paths.len() == 1)
+        facts.pattern.is_none()
+            && matches!(&facts.parts[..], [FilePart { reader: Reader::Parquet { partitions }, paths, .. }] if paths.len() == 1 && partitions.is_empty())
     });
     // Counting rows as they come keeps DuckDB to one core.
     match is_one_parquet && stored(source, "file_row_number").is_none() {

@@ -253,6 +253,7 @@ impl<'a> Table<'a> {
             delimiter: self.dialect.delimiter.into(),
             quotes: self.dialect.quotes,
             skip: survey.skip,
+            headings: headings.iter().map(|cell| cell.text.into()).collect(),
             unused,
             has_blank_rows: survey.has_blank_rows,
             always_quoted: self.is_always_quoted(),
@@ -262,16 +263,19 @@ impl<'a> Table<'a> {
         let mut path = self.path.to_owned();
         if survey.is_irregular {
             path = examiner.copies.write("regular.csv", |out| self.write_regular(out))?;
-            layout =
-                DelimitedLayout { delimiter: ',', quotes: true, skip: 0, has_blank_rows: false, ..layout };
+            layout = DelimitedLayout {
+                delimiter: ',',
+                quotes: true,
+                skip: 0,
+                headings: Vec::new(),
+                has_blank_rows: false,
+                ..layout
+            };
         }
         let prefers_decimal_comma = self.dialect.delimiter == b';';
         Ok(Examined {
-            path,
-            reader: Reader::Delimited(layout),
-            columns,
-            rows: Some(survey.rows),
             prefers_decimal_comma,
+            ..Examined::new(&path, Reader::Delimited(layout), columns, Some(survey.rows))
         })
     }
 

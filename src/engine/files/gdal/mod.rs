@@ -1,25 +1,33 @@
 //! Describes the formats that DuckDB reads through GDAL.
 //!
-//! That reader stops at damage without a word, moves dates before 1970 by a day, and knows neither
-//! curves nor code pages. So each file is tried out, and copied by [`rework`] if it has to be.
+//! That reader stops at damage without a word, moves dates before 1970, drops times' zones, and knows
+//! neither curves nor code pages. So each file is tried out, and copied by [`rework`] if it has to be.
 
 mod curves;
+mod dbase;
+mod geodatabase;
+mod gml;
+mod mapinfo;
 mod rework;
 mod shapefile;
+mod sqlite;
 
+pub use geodatabase::geodatabase;
+pub use gml::gml;
+pub use mapinfo::mapinfo;
 pub use shapefile::shapefile;
+pub use sqlite::{geopackage, spatialite};
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 
+use super::charset::Charset;
 use super::problem::{Problem, Result};
 use super::relation::{Described, choose, examined, shape};
-use super::values::Evidence;
-use super::{Examined, Examiner, unique_name, xml};
+use super::{Examined, Examiner, unique_name};
 use crate::catalog::{GdalLayer, Reader, StoredColumn};
 use crate::engine::duckdb::{self, DuckDb};
 use crate::sql::{quote, read};
@@ -45,11 +53,29 @@ struct Layer {
     header: Header,
     /// As GDAL gives them: its row number, the fields, then the geometries.
     columns: Vec<StoredColumn>,
+    /// That of text which GDAL was told is Latin-1, so as to pass its bytes through.
+    charset: Option<Charset>,
+    /// The positions of text columns whose values decide their type, as in a CSV file.
+    untyped: Vec<usize>,
+    /// By position, the times that GDAL would round or drop: each row's number, and the stored text.
+    unusual_times: Vec<(usize, Vec<(String, String)>)>,
+    /// The driver of the file itself, which `call` may reach through a virtual layer.
+    driver: String,
 }
 
 impl Layer {
     fn open(path: &Path, call: GdalLayer, header: Header, examiner: &mut Examiner) -> Result<Self> {
-        let mut layer = Self { path: path.to_owned(), call, header, columns: Vec::new() };
+        let (path, driver) = (path.to_owned(), call.driver.clone().unwrap_or_default());
+        let mut layer = Self {
+            path,
+            call,
+            header,
+            driver,
+            columns: Vec::new(),
+            charset: None,
+            untyped: Vec::new(),
+            unusual_times: Vec::new(),
+        };
         let describe = |layer: &Self, duckdb: &mut DuckDb| {
             Described::all(&read::gdal_call(&layer.path, &layer.call), duckdb)
         };
@@ -60,7 +86,7 @@ impl Layer {
         }
         let mut own = layer.header.crs.clone().filter(|wkt| !wkt.trim().is_empty());
         for column in found.map_err(|error| unopened(error, &layer.call))? {
-            let is_geometry = column.column_type.starts_with("GEOMETRY");
+            let is_geometry = column.is_geometry();
             let definition = own.take_if(|_| is_geometry).or(column.crs()).filter(|wkt| !is_undefined(wkt));
             layer.columns.push(column.stored(definition.as_deref(), examiner.duckdb)?);
         }
@@ -101,6 +127,21 @@ impl Layer {
         Self::open(path, GdalLayer::new(driver, Some(&header.name)), header, examiner)
     }
 
+    /// The positions of its dates and timestamps.
+    fn times(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len())
+            .filter(|&position| matches!(self.columns[position].ty, Type::Date | Type::Timestamp))
+    }
+
+    /// GDAL gives the letter of a logical field. There is one item for each field.
+    fn mark_logical(&mut self, are_logical: impl Iterator<Item = bool>) {
+        for (column, is_logical) in self.columns.iter_mut().skip(1).zip(are_logical) {
+            if is_logical && column.ty == Type::Text {
+                column.ty = Type::Bool;
+            }
+        }
+    }
+
     /// Reads every row, to see whether they all arrive, and arrive unharmed.
     fn reads_well(&mut self, duckdb: &mut DuckDb) -> Result<bool> {
         #[derive(Deserialize)]
@@ -108,12 +149,25 @@ impl Layer {
             rows: i64,
             is_suspect: Option<bool>,
         }
-        let suspicions = self.columns.iter().filter_map(|column| match column.ty {
-            Type::Date => Some(format!(" OR {} <= DATE '1970-01-01'", quote::name(&column.name))),
-            Type::Geometry => Some(format!(" OR ST_NPoints({}) < 0", quote::name(&column.name))),
+        // Only its text shows whether a timestamp is right, and getting that is slower.
+        let has_timestamps = self.columns.iter().any(|column| column.ty == Type::Timestamp);
+        let from = match has_timestamps {
+            true => rework::with_times_as_text(self, &duckdb.scratch()?.join("trial.vrt"), false)?,
+            false => {
+                let aliases: Vec<_> =
+                    (0..self.columns.len()).map(|position| format!("c{position}")).collect();
+                format!("{} AS layer({})", read::gdal_call(&self.path, &self.call), aliases.join(", "))
+            }
+        };
+        let suspicions = self.columns.iter().enumerate().filter_map(|(position, column)| match column.ty {
+            Type::Date | Type::Timestamp if has_timestamps => {
+                Some(format!(" OR c{position} IS DISTINCT FROM {}", rework::true_time(self, position)))
+            }
+            Type::Date => Some(format!(" OR c{position} <= DATE '1970-01-01'")),
+            Type::Geometry => Some(format!(" OR ST_NPoints(c{position}) < 0")),
             _ => None,
         });
-        let (suspicions, from) = (suspicions.collect::<String>(), read::gdal_call(&self.path, &self.call));
+        let suspicions = suspicions.collect::<String>();
         match duckdb.query::<Trial>(&format!(
             "SELECT count(*) AS rows, bool_or(false{suspicions}) AS is_suspect FROM {from}"
         )) {
@@ -129,15 +183,15 @@ impl Layer {
     }
 
     fn tried(mut self, examiner: &mut Examiner) -> Result<Examined> {
-        if self.reads_well(examiner.duckdb)? {
+        if self.unusual_times.is_empty() && self.reads_well(examiner.duckdb)? {
             Ok(self.unchanged())
         } else {
-            rework::copy(self, None, examiner)
+            rework::copy(self, examiner)
         }
     }
 
     fn unchanged(self) -> Examined {
-        let Self { path, call, header, mut columns } = self;
+        let Self { path, call, header, mut columns, .. } = self;
         // GDAL makes up a row number for formats that store none.
         if columns.first().is_some_and(|first| ["OGC_FID", VIRTUAL_KEY].contains(&first.name.as_str())) {
             columns.remove(0);
@@ -175,103 +229,33 @@ fn chosen_header(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<H
         Err(error) if is_name_clash(&error) => {}
         opened => opened.map_err(|error| unopened(error, &call))?,
     }
-    let mut headers: Vec<Header> = examiner.duckdb.query(&format!(
+    let headers: Vec<Header> = examiner.duckdb.query(&format!(
         "SELECT l.name, l.feature_count, [field.name FOR field IN l.fields] AS fields,
            l.geometry_fields[1].type AS kind, l.geometry_fields[1].crs.wkt AS crs
          FROM (SELECT unnest(layers) AS l FROM ST_Read_Meta({})) WHERE l.name <> 'layer_styles'",
         read::path_literal(path)
     ))?;
-    // A new workbook comes with spare sheets.
-    headers.retain(|sheet| driver != "XLSX" || !sheet.fields.is_empty());
-    choose_header(&headers, examiner)
-}
-
-fn choose_header(headers: &[Header], examiner: &Examiner) -> Result<Header> {
     let is_called = |header: &Header, name: &str| same_name(&header.name, name);
-    choose(headers, examiner.settings.layer.as_deref(), |header| header.name.clone(), is_called).cloned()
-}
-
-/// GeoPackage has a reader of its own, whose only trouble is curves, and those are declared.
-pub fn geopackage(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
-    let layer = Layer::chosen(path, "GPKG", examiner)?;
-    let query = "SELECT 1 FROM gpkg_extensions WHERE table_name = ? AND extension_name LIKE 'gpkg_geom_%'";
-    let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-    let has_curves = database.and_then(|database| database.prepare(query)?.exists([&layer.header.name]));
-    if has_curves == Ok(true) { layer.tried(examiner) } else { Ok(layer.unchanged()) }
+    choose(&headers, examiner.settings.layer.as_deref(), |header| header.name.clone(), is_called).cloned()
 }
 
 pub fn flatgeobuf(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     Layer::chosen(path, "FlatGeobuf", examiner)?.tried(examiner)
 }
 
-pub fn geodatabase(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
-    let call = GdalLayer::new("OpenFileGDB", None);
-    let catalog = read::gdal_call(&path.join("a00000001.gdbtable"), &call);
-    let query = format!(
-        "SELECT Name AS name, -1 AS feature_count, [] AS fields FROM {catalog} WHERE NOT starts_with(Name, 'GDB_')"
-    );
-    let header =
-        choose_header(&examiner.duckdb.query(&query).map_err(|error| unopened(error, &call))?, examiner)?;
-    Layer::open(path, GdalLayer { layer: Some(header.name.clone()), ..call }, header, examiner)?
-        .tried(examiner)
-}
-
-/// Without a usable schema GDAL writes one beside the file, so it first gets a link in the cache.
-pub fn gml(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
-    xml::check_well_formed(path)?;
-    let folder = examiner.copies.write_folder(|folder| {
-        let (original, link) = (fs::canonicalize(path)?, folder.join("data.gml"));
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(original, link)?;
-        #[cfg(not(unix))]
-        fs::copy(original, link)?;
-        if path.with_extension("xsd").exists() {
-            fs::copy(path.with_extension("xsd"), folder.join("data.xsd"))?;
-        }
-        Ok(())
-    })?;
-    let mut layer = Layer::chosen(&folder.join("data.gml"), "GML", examiner)?;
-    if !folder.join("data.gfs").exists() {
-        if !path.with_extension("gfs").exists() && path.with_extension("xsd").exists() {
-            layer.path = path.to_owned();
-        }
-        return layer.tried(examiner);
+fn distinct_texts(value: &str, from: &str, duckdb: &mut DuckDb) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Row {
+        value: Option<String>,
     }
-    // Lacking a schema, every field is text: GDAL's own guesses would lose leading zeros.
-    let mut found = rework::copy(layer, None, examiner)?;
-    let from = read::parquet_call(&read::path_literal(&found.path));
-    for column in found.columns.iter_mut().filter(|column| column.stored.ty == Type::Text) {
-        let mut evidence = Evidence::default();
-        let values = rework::distinct_texts(&quote::name(&column.stored.name), &from, examiner.duckdb)?;
-        values.iter().for_each(|value| evidence.see_cell(value, false));
-        column.text = Some(evidence);
-    }
-    Ok(found)
+    let rows: Vec<Row> = duckdb.query(&format!("SELECT DISTINCT {value} AS value FROM {from}"))?;
+    Ok(rows.into_iter().filter_map(|row| row.value).collect())
 }
 
-/// A sheet's cells as text, so that they get the header and the types that a CSV file's would.
-pub fn sheet_as_csv(path: &Path, examiner: &mut Examiner) -> Result<PathBuf> {
-    let sheet = chosen_header(path, "XLSX", examiner)?;
-    let options = vec!["HEADERS=DISABLE".into(), "FIELD_TYPES=STRING".into()];
-    let cells = read::gdal_call(path, &GdalLayer { options, ..GdalLayer::new("XLSX", Some(&sheet.name)) });
-    let duckdb = &mut *examiner.duckdb;
-    let folder = examiner.copies.write_folder(|folder| {
-        let target = quote::text(&folder.join("sheet.csv").to_string_lossy());
-        let value = if counts_days_from_1904(path)? { FOUR_YEARS_LATER } else { "cell" };
-        let query = format!(
-            "SELECT list_transform([nullif(COLUMNS('^Field'), '')], lambda cell: {value})[1] FROM {cells}"
-        );
-        Ok(duckdb.execute(&format!("COPY ({query}) TO {target} (FORMAT csv, HEADER false)"))?)
-    })?;
-    Ok(folder.join("sheet.csv"))
-}
-
-/// GDAL takes every workbook to count days from 1900, which is 1,462 days before 1904.
-const FOUR_YEARS_LATER: &str = "coalesce(strftime(try_strptime(cell[:10], '%Y/%m/%d') + INTERVAL 1462 DAY, '%Y/%m/%d') || cell[11:], cell)";
-
-fn counts_days_from_1904(workbook: &Path) -> std::io::Result<bool> {
-    let mut archive = zip::ZipArchive::new(fs::File::open(workbook)?)?;
-    let settings =
-        std::io::read_to_string(archive.by_name("xl/workbook.xml")?.take(1 << 20)).unwrap_or_default();
-    Ok(settings.contains("date1904=\"1\"") || settings.contains("date1904=\"true\""))
+/// Gives a file a second name, beside which GDAL finds other companions.
+fn link(original: &Path, name: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(fs::canonicalize(original)?, name);
+    #[cfg(not(unix))]
+    fs::copy(original, name).map(drop)
 }

@@ -58,7 +58,7 @@ impl Numbers {
             // `3.` is more often an ordinal than a number.
             found.code |= decimals == 0;
         }
-        if let Some(exponent) = rest.strip_prefix(['e', 'E']) {
+        if let Some(exponent) = rest.strip_prefix(['e', 'E']).filter(|_| !found.grouped) {
             let (1..=3, after) = digits(exponent.strip_prefix(['-', '+']).unwrap_or(exponent)) else {
                 return None;
             };

@@ -1,0 +1,71 @@
+//! Statements that stop a compiled script where its files are no longer what it was compiled for.
+
+use std::path::Path;
+
+use super::file::{csv_options, list, path_literal, plain_path};
+use crate::catalog::{DelimitedLayout, FileFacts, Reader, SQLITE_LOGS};
+use crate::sql::quote;
+
+/// A variable that mapc sets in its own sessions, where no header needs a second look.
+pub const JUST_DESCRIBED: &str = "mapc_just_described";
+
+const CHANGED: &str = " has changed since this script was compiled; compile it again";
+
+/// A script that names copies, or a pattern's files one by one, must not outlive them.
+pub fn against_stale_files(facts: &FileFacts, keeps_pattern: bool) -> Vec<String> {
+    let refusal =
+        |path: &Path| format!("SELECT error({})", quote::text(&format!("{}{CHANGED}", path.display())));
+    let mut guards = Vec::new();
+    for file in &facts.copied {
+        let (path, bytes, modified) = (path_literal(&file.path), file.bytes, file.modified);
+        let unchanged = format!(
+            "FROM read_blob({path}) WHERE size = {bytes} AND epoch_ms(last_modified) // 1000 = {modified}"
+        );
+        guards.push(format!("{} WHERE NOT EXISTS (SELECT 1 {unchanged})", refusal(&file.path)));
+    }
+    if let Some(pattern) = facts.pattern.as_ref().filter(|_| !keeps_pattern) {
+        let files = format!("SELECT count(*) FROM glob({})", quote::text(&plain_path(&pattern.glob)));
+        guards.push(format!("{} WHERE ({files}) > {}", refusal(&pattern.glob), pattern.matches));
+    }
+    let is_sqlite = |reader: &Reader| matches!(reader, Reader::Gdal(layer) if layer.is_sqlite());
+    for path in facts.parts.iter().filter(|part| is_sqlite(&part.reader)).flat_map(|part| &part.paths) {
+        let logs =
+            list(SQLITE_LOGS.iter().map(|log| path_literal(Path::new(&format!("{}{log}", path.display())))));
+        let message = format!(
+            "{} has edits that DuckDB would miss; close the program that has it open",
+            path.display()
+        );
+        guards
+            .push(format!("SELECT error({}) FROM read_blob([{logs}]) WHERE size > 0", quote::text(&message)));
+    }
+    guards
+}
+
+/// Cells are read by position, so each file must still have the same header.
+pub fn against_other_header(layout: &DelimitedLayout, paths: &str, is_one_file: bool) -> Vec<String> {
+    if layout.headings.is_empty() {
+        return Vec::new();
+    }
+    let columns = list((0..layout.headings.len()).map(|position| format!("c{position}: 'text'")));
+    let expected = list(layout.headings.iter().map(|heading| quote::text(heading)));
+    let (options, is_due) =
+        (csv_options(layout, layout.skip - 1), format!("getvariable('{JUST_DESCRIBED}') IS NULL"));
+    // The file's name goes between these two.
+    let before = format!("SELECT error('the header of ' || filename || '{CHANGED}')\n  FROM (FROM read_csv(");
+    let after = format!(
+        ", {options}, filename = true,\n    columns = {{{columns}}}) LIMIT 1)\n  \
+         WHERE {is_due} AND [coalesce(cell, '') FOR cell IN [*COLUMNS('^c')]] <> [{expected}]"
+    );
+    if is_one_file {
+        return vec![format!("{before}{paths}{after}")];
+    }
+    let (before, after) = (quote::text(&before), quote::text(&after));
+    let literal = r"'''' || replace(regexp_replace(file, '[[*?]', '[\0]', 'g'), '''', '''''') || ''''";
+    vec![
+        format!(
+            "SET VARIABLE mapc_headers = (SELECT string_agg({before} || {literal} || {after}, ' UNION ALL ')\n  \
+             FROM glob({paths}) WHERE {is_due})"
+        ),
+        "FROM query(coalesce(getvariable('mapc_headers'), 'SELECT 1 WHERE false'))".into(),
+    ]
+}
