@@ -91,6 +91,7 @@ fn a_value_that_a_column_would_change_is_refused() {
         ("integer", "2.5", "2.0"),
         ("bigint[]", "[1.0, 2.5]", "[1.0, 2.0]"),
         ("real", "16777217", "16777218"),
+        ("timestamp", "'2024-03-14 12:00:00+02'", "'2024-03-14 12:00:00'"),
         ("float8", "9007199254740993", "16777217"),
     ];
     for p in Publisher::all() {

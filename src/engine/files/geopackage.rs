@@ -229,6 +229,13 @@ fn add_layer(database: &Connection, layer: &str) -> Result<()> {
         (_, false) => add_wkt2("new")?,
         (false, true) => {
             add_wkt2("main")?;
+            // SQLite needs a default to add the column. The standard allows none, and wants WGS 84 defined.
+            database.execute_batch(&format!(
+                "UPDATE main.gpkg_spatial_ref_sys AS own SET {WKT2} = coalesce(
+                   (SELECT {WKT2} FROM new.gpkg_spatial_ref_sys WHERE srs_id = own.srs_id AND srs_id = 4326), 'undefined');
+                 PRAGMA writable_schema = ON;
+                 UPDATE main.sqlite_schema SET sql = replace(sql, ' DEFAULT ''undefined''', '') WHERE name = 'gpkg_spatial_ref_sys'"
+            ))?;
             create("gpkg_extensions")?;
             copy_rows("gpkg_extensions", &format!("WHERE column_name = '{WKT2}'"), "INSERT")?;
         }

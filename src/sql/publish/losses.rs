@@ -5,7 +5,7 @@ use crate::sql::{Action, quote};
 use crate::types::{Engine, Type, same_name};
 
 pub struct Loss {
-    /// How the names of the value's type and of the column's start, in lower case and followed by a space.
+    /// How the names of the value's type and of the column's start, in lower case and followed by `;`.
     pub from: &'static [&'static str],
     pub to: &'static [&'static str],
     /// Whether the value `v` would change.
@@ -31,11 +31,15 @@ const WHOLE: &[&str] = &[
 
 pub const LOSSES: &[Loss] = &[
     Loss { from: TIMES, to: &["date"], when: "v::timestamp <> v::timestamp::date" },
-    Loss { from: &["timestamp"], to: &["time ", "time("], when: "v IS NOT NULL" },
+    Loss { from: &["timestamp"], to: &["time;", "time ", "time("], when: "v IS NOT NULL" },
     Loss { from: TIMES, to: &["timestamp(0)", "timestamp_s"], when: "v::timestamp <> v::timestamp(0)" },
     Loss { from: TIMES, to: &["timestamp(3)", "timestamp_ms"], when: "v::timestamp <> v::timestamp(3)" },
     // An offset from UTC would be ignored.
-    Loss { from: TEXT, to: &["timestamp without"], when: "v::timestamp <> v::timestamptz" },
+    Loss {
+        from: TEXT,
+        to: &["timestamp;", "timestamp without", "timestamp(6) without"],
+        when: "v::timestamp <> v::timestamptz",
+    },
     Loss { from: FRACTIONS, to: WHOLE, when: "v <> floor(v)" },
     Loss { from: TEXT, to: WHOLE, when: "v::float8 <> floor(v::float8)" },
     Loss { from: &["bigint", "float", "decimal"], to: &["boolean"], when: "v NOT IN (0, 1)" },
@@ -46,12 +50,12 @@ pub const LOSSES: &[Loss] = &[
 pub const HELP: &str = "round, cut or cast it in the mapping, or widen the table's column";
 
 fn is_among(type_name: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| format!("{} ", type_name.to_lowercase()).starts_with(start))
+    starts.iter().any(|start| format!("{};", type_name.to_lowercase()).starts_with(start))
 }
 
 /// SQL for [`is_among`].
 fn is_among_sql(type_name: &str, starts: &[&str]) -> String {
-    let each = starts.iter().map(|start| format!("starts_with(lower({type_name}) || ' ', '{start}')"));
+    let each = starts.iter().map(|start| format!("starts_with(lower({type_name}) || ';', '{start}')"));
     format!("({})", each.collect::<Vec<_>>().join(" OR "))
 }
 

@@ -13,7 +13,7 @@ fn refuse_losses() -> String {
         |loss: &Loss| format!("({}, {}, {})", patterns(loss.from), patterns(loss.to), quote::text(loss.when));
     format!(
         "FOR changes IN SELECT test FROM (VALUES\n      {}) losses(sources, targets, test)
-      WHERE c.from_type || ' ' LIKE ANY (sources::text[]) AND c.to_type || ' ' LIKE ANY (targets::text[])
+      WHERE c.from_type || ';' LIKE ANY (sources::text[]) AND c.to_type || ';' LIKE ANY (targets::text[])
     LOOP
       EXECUTE format('SELECT v::text FROM (SELECT %s(%I) AS v FROM %s) r WHERE %s LIMIT 1',
         CASE WHEN c.from_type LIKE '%[]' THEN 'unnest' END, c.attname, result, changes) INTO changed;
