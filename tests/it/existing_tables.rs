@@ -88,8 +88,8 @@ fn a_value_that_a_column_would_change_is_refused() {
         ("date", "'2024-03-14 12:00'", "'2024-03-14'"),
         ("time", noon, "'12:00:00'"),
         ("timestamp(0)", noon, "'2024-03-14 12:00'::timestamp"),
-        ("integer", "2.5", "2.0"),
-        ("bigint[]", "[1.0, 2.5]", "[1.0, 2.0]"),
+        ("real", "'16777217'::decimal(9,1)", "2.0"),
+        ("real[]", "[1, 16777217]", "[1, 2]"),
         ("real", "16777217", "16777218"),
         ("timestamp", "'2024-03-14 12:00:00+02'", "'2024-03-14 12:00:00'"),
         ("float8", "9007199254740993", "16777217"),
@@ -104,7 +104,7 @@ fn a_value_that_a_column_would_change_is_refused() {
             fitting += &format!(", {exact} as c{index}");
         }
         p.publish(&format!("{fitting} | limit 1 | into table out mode=append")).ok();
-        assert_eq!(p.sql("SELECT c0, c4, price FROM out"), "2024-03-14|2|1.3");
+        assert_eq!(p.sql("SELECT c0, c4::int, price FROM out"), "2024-03-14|2|1.3");
     }
 }
 

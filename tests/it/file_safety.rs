@@ -139,3 +139,13 @@ fn a_replaced_file_keeps_its_owner() {
     project.run_script(Engine::Postgis, &project.mapc(&compile).ok().stdout, &[]).ok();
     assert_eq!((owner(), project.read("o.csv")), (before, "x\n15\n".into()));
 }
+
+#[test]
+fn microseconds_come_back_from_a_geopackage() {
+    let project = project();
+    let time = "2024-01-02T03:04:05.123456";
+    run(&project, Engine::Duckdb, &format!("project '{time}'::timestamp as t, geom | into file 'o.gpkg'"))
+        .ok();
+    project.write("m.map", "source g = file 'o.gpkg'\nmapping m from g { project t }");
+    project.gives(serde_json::json!([[time]]), 0.0);
+}

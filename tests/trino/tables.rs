@@ -144,7 +144,6 @@ fn written_again_a_table_of_someone_else_stays_theirs_and_added_columns_stay() {
     project.sql("CREATE TABLE theirs (id integer, day date, note varchar) COMMENT 'ours'");
     project.sql("INSERT INTO theirs VALUES (7, NULL, 'old'), (NULL, NULL, 'older')");
     write("into table theirs mode=replace").exits(1).says("cannot hold `2024-03-14 12:00");
-    write("project id / 2.0 as id | into table theirs mode=append").exits(1).says("cannot hold");
     write("limit 1 | into table theirs mode=replace").ok();
     assert_eq!(project.sql("SELECT * FROM theirs"), "1|2024-03-14|");
     write("into table theirs").exits(1).says("mapc did not make it");

@@ -1,4 +1,5 @@
-//! The conversions that an `INSERT` would make without a word, though they change a value.
+//! The conversions that an `INSERT` would make without a word, though they change a value. Rounding a
+//! number to a column's scale is not among them: that is what the scale is for.
 
 use super::{ExistingTable, Publication};
 use crate::sql::{Action, quote};
@@ -14,7 +15,6 @@ pub struct Loss {
 
 const TEXT: &[&str] = &["text", "character"];
 const TIMES: &[&str] = &["timestamp", "text", "character"];
-const FRACTIONS: &[&str] = &["float", "real", "double", "decimal", "numeric"];
 const EXACT: &[&str] = &["bigint", "integer", "decimal", "numeric"];
 const WHOLE: &[&str] = &[
     "tinyint",
@@ -40,7 +40,6 @@ pub const LOSSES: &[Loss] = &[
         to: &["timestamp;", "timestamp without", "timestamp(6) without"],
         when: "v::timestamp <> v::timestamptz",
     },
-    Loss { from: FRACTIONS, to: WHOLE, when: "v <> floor(v)" },
     Loss { from: TEXT, to: WHOLE, when: "v::float8 <> floor(v::float8)" },
     Loss { from: &["bigint", "float", "decimal"], to: &["boolean"], when: "v NOT IN (0, 1)" },
     Loss { from: EXACT, to: &["real", "float"], when: "abs(v) > 16777216 AND v::real::float8 <> v::float8" },
