@@ -127,6 +127,24 @@ fn a_database_is_read_with_the_edits_in_its_log_and_with_microseconds() {
 }
 
 #[test]
+fn a_database_column_may_hold_more_than_its_type_says() {
+    for name in ["a.gpkg", "a.sqlite"] {
+        let project = Project::new();
+        convert(
+            &project,
+            "id,n,v",
+            "Integer,Integer,Real",
+            &["1,1,1.5", "2,2,2"],
+            &format!("-nln t -lco SPATIAL_INDEX=NO {name}"),
+        );
+        let edit = "UPDATE t SET id = 5152934812345678901, n = 2.5, v = 'n/a' WHERE id = 2";
+        rusqlite::Connection::open(project.path(name)).unwrap().execute(edit, []).unwrap();
+        let expected = json!([[1, 1, 1.0, "1.5", AT], [2, 5152934812345678901_i64, 2.5, "n/a", AT]]);
+        assert_eq!(read_all(&project, Engine::Duckdb, &[format!("'{name}'")]), [expected], "{name}");
+    }
+}
+
+#[test]
 fn a_file_with_rows_missing_is_refused() {
     let cut: fn(&mut Vec<u8>) = |content| content.truncate(content.len() / 2);
     let blank: fn(&mut Vec<u8>) = |content| {

@@ -261,7 +261,7 @@ fn a_script_stops_where_a_header_has_changed() {
             .write("it's [1]/2.csv", table("zip;\"n\"\"\";"));
         let program = format!("source s = file {source}\nmapping m from s {{ into file 'o.jsonl' }}");
         let script = project.mapc(&["compile", "-e", &program]).ok().stdout;
-        project.run_script(Engine::Duckdb, &script, &[]).ok();
+        assert_eq!(project.run_script(Engine::Duckdb, &script, &[]).ok().stdout, "");
         assert_eq!(project.rows_in("o.jsonl")[0], json!(["01001", 7]));
 
         let changed = if source.contains('*') { "it's [1]/2.csv" } else { "it's [1]/1.csv" };

@@ -104,7 +104,8 @@ impl Footer {
                 FROM parquet_schema({file}) WHERE logical_type LIKE 'Geo%') AS geometry_types
              FROM parquet_file_metadata({file})"
         );
-        let mut footers = without_geoparquet(duckdb, |duckdb| duckdb.query(&query))?;
+        let mut footers =
+            duckdb.query(&query).or_else(|_| without_geoparquet(duckdb, |duckdb| duckdb.query(&query)))?;
         footers.pop().ok_or_else(|| Problem::new("it has no footer"))
     }
 

@@ -38,34 +38,29 @@ pub fn against_stale_files(facts: &FileFacts, keeps_pattern: bool) -> Vec<String
         guards
             .push(format!("SELECT error({}) FROM read_blob([{logs}]) WHERE size > 0", quote::text(&message)));
     }
-    guards
+    guards.iter().map(|guard| silent(guard)).collect()
 }
 
 /// Cells are read by position, so each file must still have the same header.
-pub fn against_other_header(layout: &DelimitedLayout, paths: &str, is_one_file: bool) -> Vec<String> {
+pub fn against_other_header(layout: &DelimitedLayout, paths: &str, is_one_file: bool) -> Option<String> {
     if layout.headings.is_empty() {
-        return Vec::new();
+        return None;
     }
     let columns = list((0..layout.headings.len()).map(|position| format!("c{position}: 'text'")));
-    let expected = list(layout.headings.iter().map(|heading| quote::text(heading)));
-    let (options, is_due) =
-        (csv_options(layout, layout.skip - 1), format!("getvariable('{JUST_DESCRIBED}') IS NULL"));
-    // The file's name goes between these two.
-    let before = format!("SELECT error('the header of ' || filename || '{CHANGED}')\n  FROM (FROM read_csv(");
-    let after = format!(
-        ", {options}, filename = true,\n    columns = {{{columns}}}) LIMIT 1)\n  \
-         WHERE {is_due} AND [coalesce(cell, '') FOR cell IN [*COLUMNS('^c')]] <> [{expected}]"
-    );
-    if is_one_file {
-        return vec![format!("{before}{paths}{after}")];
-    }
-    let (before, after) = (quote::text(&before), quote::text(&after));
-    let literal = r"'''' || replace(regexp_replace(file, '[[*?]', '[\0]', 'g'), '''', '''''') || ''''";
-    vec![
-        format!(
-            "SET VARIABLE mapc_headers = (SELECT string_agg({before} || {literal} || {after}, ' UNION ALL ')\n  \
-             FROM glob({paths}) WHERE {is_due})"
-        ),
-        "FROM query(coalesce(getvariable('mapc_headers'), 'SELECT 1 WHERE false'))".into(),
-    ]
+    let is_expected = |(position, heading): (usize, &String)| {
+        format!("coalesce(c{position}, '') = {}", quote::text(heading))
+    };
+    let is_header = layout.headings.iter().enumerate().map(is_expected).collect::<Vec<_>>().join(" AND ");
+    // DuckDB cannot stop after the first row of each of several files.
+    let (options, limit) = (csv_options(layout, layout.skip - 1), if is_one_file { " LIMIT 1" } else { "" });
+    Some(silent(&format!(
+        "SELECT error('the header of ' || filename || '{CHANGED}')\n  \
+         FROM (FROM read_csv({paths}, {options}, filename = true,\n    columns = {{{columns}}}){limit})\n  \
+         WHERE getvariable('{JUST_DESCRIBED}') IS NULL GROUP BY filename HAVING NOT bool_or({is_header})"
+    )))
+}
+
+/// A bare query would print an empty table among the script's results.
+fn silent(query: &str) -> String {
+    format!("SET VARIABLE mapc_guard = ({query})")
 }

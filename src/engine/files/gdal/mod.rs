@@ -57,8 +57,8 @@ struct Layer {
     charset: Option<Charset>,
     /// The positions of text columns whose values decide their type, as in a CSV file.
     untyped: Vec<usize>,
-    /// By position, the times that GDAL would round or drop: each row's number, and the stored text.
-    unusual_times: Vec<(usize, Vec<(String, String)>)>,
+    /// By position, the values that GDAL would misread: each row's number, and the stored text.
+    misfits: Vec<(usize, Vec<(String, String)>)>,
     /// The driver of the file itself, which `call` may reach through a virtual layer.
     driver: String,
 }
@@ -74,7 +74,7 @@ impl Layer {
             columns: Vec::new(),
             charset: None,
             untyped: Vec::new(),
-            unusual_times: Vec::new(),
+            misfits: Vec::new(),
         };
         let describe = |layer: &Self, duckdb: &mut DuckDb| {
             Described::all(&read::gdal_call(&layer.path, &layer.call), duckdb)
@@ -183,7 +183,7 @@ impl Layer {
     }
 
     fn tried(mut self, examiner: &mut Examiner) -> Result<Examined> {
-        if self.unusual_times.is_empty() && self.reads_well(examiner.duckdb)? {
+        if self.misfits.is_empty() && self.reads_well(examiner.duckdb)? {
             Ok(self.unchanged())
         } else {
             rework::copy(self, examiner)

@@ -24,8 +24,10 @@ pub fn copy(mut layer: Layer, examiner: &mut Examiner) -> Result<Examined> {
     let names = names.collect::<Result<Vec<_>>>()?;
     let folder = examiner.copies.write_folder(|folder| {
         load(&layer, folder, duckdb)?;
-        for (position, texts) in &layer.unusual_times {
-            update(&format!("text_{position} = change.new"), "c0 = change.old::bigint", texts, folder, duckdb)?;
+        for (position, texts) in &layer.misfits {
+            let column = format!("{}{position}", if layer.untyped.contains(position) { "c" } else { "text_" });
+            duckdb.execute(&format!("ALTER TABLE mapc_rework ALTER {column} TYPE text"))?;
+            update(&format!("{column} = change.new"), "c0 = change.old::bigint", texts, folder, duckdb)?;
         }
         let mut selection = Vec::new();
         for (position, name) in names.iter().enumerate() {

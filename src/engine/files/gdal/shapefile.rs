@@ -134,7 +134,8 @@ fn shapes(shp: &Path, shx: &Path) -> io::Result<(&'static str, u32)> {
         shapes.seek_relative(offset - at)?;
         shapes.read_exact(&mut record)?;
         at = offset + 8;
-        if offset < HEADER_BYTES as i64 || bytes(&record[4..]) == 0 || offset + bytes(&record[4..]) > size {
+        let is_blanked = bytes(&record[4..]) == 0 && bytes(&entry[4..]) > 0;
+        if offset < HEADER_BYTES as i64 || is_blanked || offset + bytes(&record[4..]) > size {
             return Err(io::ErrorKind::InvalidData.into());
         }
     }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags};
 
 use super::Layer;
-use crate::catalog::SQLITE_LOGS;
+use crate::catalog::{SQLITE_LOGS, StoredColumn};
 use crate::engine::files::listing::with_suffix;
 use crate::engine::files::problem::{Problem, Result};
 use crate::engine::files::{Examined, Examiner};
 use crate::sql::quote;
+use crate::types::Type;
 
 /// GeoPackage has a reader of its own, which needs no trial on an ordinary table.
 pub fn geopackage(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
@@ -20,7 +21,7 @@ pub fn geopackage(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     let query = "SELECT 1 FROM gpkg_extensions WHERE table_name = ? AND extension_name LIKE 'gpkg_geom_%'";
     let has_curves =
         database.prepare(query).and_then(|mut query| query.exists([&layer.header.name])) == Ok(true);
-    match has_curves || recorded != layer.header.feature_count || !layer.unusual_times.is_empty() {
+    match has_curves || recorded != layer.header.feature_count || !layer.misfits.is_empty() {
         true => layer.tried(examiner),
         false => Ok(layer.unchanged()),
     }
@@ -32,25 +33,60 @@ pub fn spatialite(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     layer.tried(examiner)
 }
 
-/// Counts the layer's rows, and finds its times that are finer than milliseconds, or no times at all.
+/// Counts the layer's rows, and finds the values that GDAL would round, cut or drop: SQLite lets any
+/// column hold anything.
 fn inspect(layer: &mut Layer, database: &Connection) -> Result<()> {
     layer.header.feature_count = count(database, &layer.header.name)?;
-    // Only SpatiaLite's driver takes a number for a time.
-    let kinds = if layer.driver == "GPKG" { "'text', 'integer', 'real'" } else { "'text'" };
-    let unusual = |position: usize| {
-        let (table, time) = (quote::name(&layer.header.name), quote::name(&layer.columns[position].name));
-        let texts = |number: String| -> rusqlite::Result<Vec<(String, String)>> {
-            let mut query = database.prepare(&format!(
-                "SELECT t.{number} || '', t.{time} || '' FROM {table} AS t WHERE typeof({time}) IN ({kinds})
-                 AND (julianday({time}) IS NULL OR {time} NOT GLOB '????-*' OR {time} GLOB '*.[0-9][0-9][0-9][0-9]*')"
-            ))?;
-            query.query_map([], |row| row.try_into())?.collect()
+    let table = quote::name(&layer.header.name);
+    let misfit = |(position, column)| Some((position, is_misfit(column, &layer.driver)?));
+    let conditions: Vec<_> = layer.columns.iter().enumerate().skip(1).filter_map(misfit).collect();
+    let any = conditions.iter().map(|(_, condition)| condition.as_str()).collect::<Vec<_>>().join(" OR ");
+    if database.prepare(&format!("SELECT 1 FROM {table} WHERE {any}")).and_then(|mut query| query.exists([]))
+        == Ok(false)
+    {
+        return Ok(());
+    }
+    for (position, condition) in conditions {
+        let value = quote::name(&layer.columns[position].name);
+        let texts = |number: &str| -> rusqlite::Result<Vec<(String, String)>> {
+            let query = format!("SELECT t.{number} || '', {value} || '' FROM {table} AS t WHERE {condition}");
+            database.prepare(&query)?.query_map([], |row| row.try_into())?.collect()
         };
-        let texts = texts(quote::name(&layer.columns[0].name)).or_else(|_| texts("rowid".into())).ok()?;
-        (!texts.is_empty()).then_some((position, texts))
-    };
-    layer.unusual_times = layer.times().filter_map(unusual).collect();
+        let texts =
+            texts(&quote::name(&layer.columns[0].name)).or_else(|_| texts("rowid")).unwrap_or_default();
+        if texts.is_empty() {
+            continue;
+        }
+        if layer.columns[position].ty.is_number() {
+            layer.columns[position].ty = Type::Text;
+            layer.untyped.push(position);
+        }
+        layer.misfits.push((position, texts));
+    }
     Ok(())
+}
+
+/// A condition in SQLite's SQL.
+fn is_misfit(column: &StoredColumn, driver: &str) -> Option<String> {
+    let value = quote::name(&column.name);
+    // Only SpatiaLite's driver takes a number for a time.
+    let kinds = if driver == "GPKG" { "'text', 'integer', 'real'" } else { "'text'" };
+    let is_not_whole = format!("typeof({value}) IN ('text', 'real')");
+    Some(match (&column.ty, column.stored_as.as_str()) {
+        (Type::Date | Type::Timestamp, _) => format!(
+            "(typeof({value}) IN ({kinds}) AND (julianday({value}) IS NULL OR {value} NOT GLOB '????-*' \
+             OR {value} GLOB '*.[0-9][0-9][0-9][0-9]*'))"
+        ),
+        (Type::Int, "SMALLINT") => {
+            format!("({is_not_whole} OR {value} NOT BETWEEN {} AND {})", i16::MIN, i16::MAX)
+        }
+        (Type::Int, "INTEGER") => {
+            format!("({is_not_whole} OR {value} NOT BETWEEN {} AND {})", i32::MIN, i32::MAX)
+        }
+        (Type::Int, _) => is_not_whole,
+        (Type::Float, _) => format!("typeof({value}) = 'text'"),
+        _ => return None,
+    })
 }
 
 fn open(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<(Layer, Connection)> {
