@@ -54,6 +54,9 @@ pub struct Description {
     pub table: Option<TableName>,
     /// A plain table, whose rows have a physical address; not a view or a partitioned table.
     pub is_plain_table: bool,
+    /// Other tables inherit from it, and their rows may repeat its primary key.
+    #[serde(default)]
+    pub has_children: bool,
     /// How to read a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<FileFacts>,

@@ -213,8 +213,7 @@ impl Checker<'_> {
             return None;
         }
         let [Some(row), Some(candidate)] = sides else { return None };
-        let metric =
-            if pair.planar { Metric::Plane { metres_per_unit: 1.0 } } else { self.metric(kind.span) };
+        let metric = if pair.planar { Metric::Units } else { self.metric(kind.span) };
         let [distance, overlap] =
             super::names::MEASURES.map(|name| self.new_column(name, Type::Float, kind.span));
         Some(PairGeometry { row, candidate, metric, distance, overlap })

@@ -169,9 +169,16 @@ impl Checker<'_> {
         for destination in destinations {
             let Some(site) = self.site_of_target(&destination.target) else { continue };
             let matched = patterns.iter().find(|(pattern, _)| matches!(&site, Site::File(path, _) if pattern.matches_path_with(path, within_folder)));
+            let folders = match &site {
+                Site::File(path, _) => {
+                    path.ancestors().skip(1).map(|folder| Site::File(folder.into(), None)).collect()
+                }
+                Site::Table(_) => Vec::new(),
+            };
             let read = site
                 .clone()
                 .with_whole_file()
+                .chain(folders)
                 .find_map(|site| inputs.get(&site))
                 .or(matched.map(|(_, span)| span));
             if let Some(&read) = read {

@@ -307,8 +307,11 @@ impl Checker<'_> {
             (Some((stated, span)), recorded) => {
                 // GeoJSON claims longitude and latitude whatever it holds.
                 if let (Some(stated), Some(recorded)) = (stated.crs(), recorded)
-                    && stated.epsg.zip(recorded.epsg).is_some_and(|(stated, recorded)| stated != recorded)
-                    && source.format() != Some(Format::GeoJson)
+                    && stated.srid().zip(recorded.srid()).is_some_and(|(stated, recorded)| stated != recorded)
+                    && !matches!(
+                        source.format(),
+                        Some(Format::GeoJson | Format::GeoJsonLines | Format::TopoJson)
+                    )
                 {
                     let message = format!(
                         "`{}` records {}, but is read as {}",

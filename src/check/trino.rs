@@ -205,7 +205,7 @@ impl<'a> Survey<'a, '_> {
 
     fn metric(&mut self, metric: Metric, span: Span) {
         match metric {
-            Metric::Plane { .. } => {}
+            Metric::Plane { .. } | Metric::Units => {}
             Metric::Spheroid => self.refuse(
                 span,
                 "measure on the spheroid",

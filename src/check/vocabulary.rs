@@ -162,6 +162,7 @@ pub const READ_FILE: &[Setting] = &[
     setting("dates", Value::OneOf(&["dmy", "mdy"]), "Whether 01/02/2024 has the day or the month first."),
     setting("records", Value::Text, "The path to the records in a JSON or XML file."),
     setting("types", Value::Text, "`text` reads every column as text."),
+    setting("partial", Value::Bool, "Whether some pages of a server's answer are enough."),
 ];
 
 /// Of every source that is downloaded.

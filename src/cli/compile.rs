@@ -67,13 +67,15 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
     let expected = fetch::expected_files(&program, engine)?;
 
     let mut options = Options::new(engine);
-    let printed = run::plan(program, &mut options, &mut session).and_then(|plan| {
+    let printed = run::plan(program.clone(), &mut options, &mut session).and_then(|plan| {
         let staged_rows = run::staged_rows(&plan.script, &mut session)?;
         Ok(print::script(&plan, &options, &args.input.name(), &staged_rows))
     });
     let (diagnostics, status) = match printed {
         Ok(printed) => {
-            let heading: String = expected.iter().map(|line| quote::comment(line) + "\n").collect();
+            let shifts = super::shifts::lines(&options.shifts);
+            let heading: String =
+                expected.iter().chain(&shifts).map(|line| quote::comment(line) + "\n").collect();
             console.print(heading + &printed.text)?;
             expected.iter().take(10).for_each(|line| console.note(line));
             let warn = |remark: crate::sql::publish::Remark| {
@@ -84,7 +86,9 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
                 );
                 warning.help("`mapc run` writes it")
             };
-            (printed.unwritten.into_iter().map(warn).collect(), Status::Success)
+            let mut warnings = super::shifts::warnings(&options.shifts, &program);
+            warnings.extend(printed.unwritten.into_iter().map(warn));
+            (warnings, Status::Success)
         }
         Err(stopped) => failure::diagnose(stopped).map(|(diagnostic, status)| (vec![diagnostic], status))?,
     };

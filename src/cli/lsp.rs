@@ -14,6 +14,7 @@ pub struct Args {
 }
 
 pub fn run(_: Args) -> Result<Status> {
+    crate::engine::proj::stay_offline();
     let shut_down =
         crate::lsp::serve(io::stdin(), io::BufWriter::new(io::stdout())).context(|| "lost the editor")?;
     Ok(if shut_down { Status::Success } else { Status::Errors })

@@ -18,6 +18,7 @@ mod preview;
 mod run;
 mod schema;
 mod secrets;
+mod shifts;
 
 use std::process::ExitCode;
 

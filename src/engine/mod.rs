@@ -7,6 +7,7 @@ mod error;
 pub mod files;
 pub mod interrupt;
 pub mod postgres;
+pub mod proj;
 pub mod remote;
 pub mod run;
 pub mod schedule;

@@ -43,6 +43,9 @@ pub struct SchemaFile {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Table {
+    /// On Trino.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    catalog: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     schema: Option<String>,
     name: String,
@@ -52,6 +55,9 @@ struct Table {
     /// Not a view, nor a table of partitions.
     #[serde(default, skip_serializing_if = "is_false")]
     plain: bool,
+    /// Not plain, but its primary key holds across all of its rows.
+    #[serde(default, skip_serializing_if = "is_false")]
+    partitioned: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     primary_key: Vec<String>,
     columns: Vec<Column>,
@@ -116,6 +122,7 @@ impl SchemaFile {
     fn position(&self, written: &TableName) -> Option<usize> {
         let fits = |table: &Table, same: fn(&str, &str) -> bool| match written.0.as_slice() {
             [name] => table.on_search_path && same(&table.name, name),
+            [catalog, _, _] if table.catalog.as_ref().is_some_and(|own| !same(own, catalog)) => false,
             [.., schema, name] => {
                 table.schema.as_ref().is_some_and(|own| same(own, schema)) && same(&table.name, name)
             }
@@ -127,11 +134,15 @@ impl SchemaFile {
 
     pub fn describe(&self, written: &TableName) -> Option<Description> {
         let table = &self.tables[self.position(written)?];
+        let catalog = table.catalog.as_ref().or(written.0.iter().rev().nth(2));
         Some(Description {
             columns: table.columns.iter().map(Column::describe).collect(),
             primary_key: table.primary_key.clone(),
-            table: Some(TableName(table.schema.iter().chain([&table.name]).cloned().collect())),
+            table: Some(TableName(
+                catalog.into_iter().chain(&table.schema).chain([&table.name]).cloned().collect(),
+            )),
             is_plain_table: table.plain,
+            has_children: !table.plain && !table.partitioned,
             ..Description::default()
         })
     }
@@ -139,24 +150,30 @@ impl SchemaFile {
     /// Adds the table that `written` finds, in place of any earlier record of it.
     pub fn record(&mut self, written: &TableName, description: &Description) {
         let mut parts = description.table.as_ref().unwrap_or(written).0.clone();
-        let (name, schema) = (parts.pop().unwrap_or_default(), parts.pop());
+        let (name, schema, catalog) = (parts.pop().unwrap_or_default(), parts.pop(), parts.pop());
         let is_bare = written.0.len() == 1;
         let mut on_search_path = is_bare;
         self.tables.retain_mut(|table| {
-            let is_same = table.name == name && table.schema == schema;
+            let is_same = table.name == name
+                && table.schema == schema
+                && (table.catalog.is_none() || table.catalog == catalog);
             on_search_path |= is_same && table.on_search_path;
             table.on_search_path &= !(is_bare && table.name == name);
             !is_same
         });
         self.tables.push(Table {
+            catalog,
             schema,
             name,
             on_search_path,
             plain: description.is_plain_table,
+            partitioned: !description.is_plain_table
+                && !description.has_children
+                && !description.primary_key.is_empty(),
             primary_key: description.primary_key.clone(),
             columns: description.columns.iter().map(Column::record).collect(),
         });
-        self.tables.sort_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
+        self.tables.sort_by(|a, b| (&a.catalog, &a.schema, &a.name).cmp(&(&b.catalog, &b.schema, &b.name)));
     }
 }
 

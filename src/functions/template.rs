@@ -11,7 +11,8 @@ use crate::types::Engine;
 /// - `$text1` is the first of `texts`, `$type` the result's SQL type, `$srid` the working SRID, and
 ///   `$now` the start of the run.
 /// - `@name(…)` calls a helper from the table.
-/// - `@to_crs(g)` reprojects from the working CRS to `crs`, and `@from_crs(g)` the other way.
+/// - `@to_crs(g)` reprojects from the working CRS to `crs`. `@point_to_crs(g)` does so for a point, and
+///   `@from_crs(g)` takes a point the other way.
 #[derive(Debug, Default)]
 pub struct Template {
     pub sql: String,

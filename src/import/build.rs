@@ -44,7 +44,11 @@ impl At {
 
     pub fn crs(self, crs: &Crs) -> Expr {
         let definition = crs.definition.clone();
-        self.expr(if crs.epsg.is_some() { ExprKind::Crs(definition) } else { ExprKind::Text(definition) })
+        self.expr(if crs.definition.starts_with("EPSG:") {
+            ExprKind::Crs(definition)
+        } else {
+            ExprKind::Text(definition)
+        })
     }
 
     /// A column, a param, or a word as a setting's value.

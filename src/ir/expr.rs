@@ -176,6 +176,11 @@ impl Expr {
         found
     }
 
+    /// Whether some of it is SQL of the user's own, which may do anything, even give several rows.
+    pub fn holds_raw_sql(&self) -> bool {
+        self.any(|expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. }))
+    }
+
     /// The conditions that `and` joins, in order; or just itself.
     pub fn conjuncts(&self) -> Vec<&Expr> {
         match &self.kind {

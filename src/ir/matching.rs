@@ -27,10 +27,12 @@ pub struct PairGeometry {
 /// How lengths and areas are measured.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Metric {
-    /// CRS units times this factor, which is 1 for `metric=planar`.
+    /// CRS units times this factor.
     Plane {
         metres_per_unit: f64,
     },
+    /// CRS units as they are: `metric=planar`.
+    Units,
     /// The CRS is not visible. Measured as metres in the plane, once the script has checked that.
     AssumedMetres,
     Spheroid,

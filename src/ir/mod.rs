@@ -73,6 +73,14 @@ pub struct Mapping {
     pub body: Body,
 }
 
+impl Mapping {
+    /// Rejects too.
+    pub fn outputs(&self) -> Vec<&Output> {
+        let Body::Pipeline { pipeline, output } = &self.body else { return Vec::new() };
+        pipeline.steps.iter().filter_map(|step| step.kind.rejects()).chain([output]).collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Body {
     Pipeline {
@@ -161,6 +169,17 @@ pub enum StepKind {
 
 impl StepKind {
     /// Where the step sends the rows that it removes, if it has `rejects=`.
+    pub fn rejects(&self) -> Option<&Output> {
+        match self {
+            Self::Filter { rejects, .. } | Self::Distinct { rejects, .. } => rejects.as_ref(),
+            Self::Match(matching) => match &matching.unmatched {
+                Unmatched::Reject(rejects) => Some(rejects),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     pub fn rejects_mut(&mut self) -> Option<&mut Output> {
         match self {
             Self::Filter { rejects, .. } | Self::Distinct { rejects, .. } => rejects.as_mut(),
@@ -210,6 +229,12 @@ pub struct Destination {
     /// The CRS to write, where it is not the working CRS.
     pub crs: Option<Crs>,
     pub span: Span,
+}
+
+impl Destination {
+    pub fn is_geojson(&self) -> bool {
+        matches!(self.target, Target::File { format: Format::GeoJson, .. })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

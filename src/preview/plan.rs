@@ -231,9 +231,7 @@ impl Rewrite<'_> {
     fn unit(&self, metric: Metric) -> &'static str {
         use crate::crs::CrsKind::Projected;
         match (metric, self.build.original.crs.as_ref().map(|crs| crs.kind)) {
-            (Metric::Plane { metres_per_unit }, kind) if kind != Some(Projected { metres_per_unit }) => {
-                "CRS units"
-            }
+            (Metric::Units, kind) if kind != Some(Projected { metres_per_unit: 1.0 }) => "CRS units",
             _ => "m",
         }
     }

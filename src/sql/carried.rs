@@ -2,7 +2,7 @@
 //! would take something from them.
 
 use super::{Action, Delivery, Script, quote};
-use crate::catalog::{Format, Location, Shape};
+use crate::catalog::{Format, Location};
 use crate::ir::{Lineage, Origin, Program, Target};
 use crate::types::{Engine, Type};
 
@@ -49,12 +49,12 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
             let column = quote::name(&name);
             let restored = match geom.filter(|(_, origins)| carried.is_stale_box(origins)) {
                 // Trino's rows for a file are reprojected later, so no box can be given yet.
-                Some(_) if delivery.computed_in.is_some() => {
+                Some(_) if delivery.reprojection.is_some() => {
                     is_changed = true;
                     continue;
                 }
                 Some((geom, _)) => carried.bounding_box(geom, &ty),
-                None => carried.with_zone(&column, &ty).or_else(|| carried.as_geography(&column, &ty)),
+                None => carried.with_zone(&column, &ty).or_else(|| carried.as_geography(&name, &ty)),
             };
             is_changed |= restored.is_some();
             let (item, ty) =
@@ -117,20 +117,11 @@ impl Carried<'_> {
         }
     }
 
-    /// As `geometry`, its edges would be straight in degrees. Points have none.
-    fn as_geography(&self, column: &str, ty: &Type) -> Option<(String, Type)> {
-        let has_arcs = |origin: &Origin| {
-            let facts = origin.stored(self.program)?.geometry.as_ref()?;
-            let is_in_own_crs = facts.crs.as_ref()?.is_same_as(self.delivery.crs.as_ref()?);
-            Some(
-                facts.geography
-                    && is_in_own_crs
-                    && !matches!(facts.shape, Some(Shape::Point | Shape::Points)),
-            )
-        };
-        let is_table = self.engine == Engine::Postgis && matches!(self.delivery.target, Target::Table { .. });
-        (is_table && *ty == Type::Geometry && self.is_always(has_arcs))
-            .then(|| (format!("{column}::geography"), ty.clone()))
+    /// As `geometry`, its edges would be straight in degrees.
+    fn as_geography(&self, name: &String, ty: &Type) -> Option<(String, Type)> {
+        let is_table = matches!(self.delivery.target, Target::Table { .. });
+        (is_table && self.delivery.spherical.contains(name))
+            .then(|| (format!("{}::geography", quote::name(name)), ty.clone()))
     }
 
     /// Whether it is a GeoParquet file's bounding box, and no longer that of the row's geometry, which is from `geom`.

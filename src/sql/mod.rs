@@ -13,9 +13,10 @@ pub mod transfer;
 pub mod trino;
 pub mod write;
 
-pub use lower::{is_points, lower};
+pub use lower::{crs_pairs, is_indexed, is_points, lower};
 pub use script::*;
 
+use crate::crs::DatumShift;
 use crate::types::Engine;
 
 /// What the lowering may use of the place where the script will run.
@@ -34,6 +35,12 @@ pub struct Options {
     pub jobs: Option<usize>,
     /// The sources whose shapes are likely to have hundreds of vertices.
     pub detailed_sources: Vec<String>,
+    /// The indexed tables that have longitudes beyond ±180.
+    pub wrapping_sources: Vec<String>,
+    /// The datum shifts to use. Between other CRSs, each engine's PROJ chooses.
+    pub shifts: Vec<DatumShift>,
+    /// The SRIDs that the server is known to have, beyond the common ones.
+    pub rare_srids: Vec<u32>,
 }
 
 impl Options {
@@ -45,6 +52,9 @@ impl Options {
             run_id: None,
             jobs: None,
             detailed_sources: Vec::new(),
+            wrapping_sources: Vec::new(),
+            shifts: Vec::new(),
+            rare_srids: Vec::new(),
         }
     }
 }

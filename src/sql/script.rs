@@ -25,6 +25,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a script has few steps")]
 pub enum Action {
     /// One statement, without its semicolon.
     Execute(String),
@@ -92,8 +93,10 @@ pub struct Delivery {
     /// `None` where some columns were not visible.
     pub columns: Option<Vec<(String, Type)>>,
     pub crs: Option<Crs>,
-    /// The CRS that the query gives instead, on an engine that cannot reproject.
-    pub computed_in: Option<Crs>,
+    /// The columns whose edges are great circles.
+    pub spherical: Vec<String>,
+    /// The DuckDB macro that brings geometry into `crs`, after an engine that cannot reproject.
+    pub reprojection: Option<String>,
     pub target: Target,
 }
 

@@ -20,7 +20,8 @@ pub fn postgis_preamble() -> String {
     settings
         + &quote::do_block(
             "BEGIN
-  PERFORM set_config('search_path', current_setting('search_path') || ', ' || extnamespace::regnamespace, true)
+  PERFORM set_config('search_path',
+    concat_ws(', ', nullif(trim(current_setting('search_path')), ''), extnamespace::regnamespace), true)
   FROM pg_extension WHERE extname = 'postgis';
   IF NOT FOUND THEN
     RAISE EXCEPTION 'database \"%\" does not have PostGIS', current_database()

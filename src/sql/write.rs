@@ -22,6 +22,8 @@ pub struct FileRows<'a> {
     /// `None` where some were not visible.
     pub columns: Option<&'a [(String, Type)]>,
     pub crs: Option<&'a Crs>,
+    /// The columns whose edges are great circles.
+    pub spherical: &'a [String],
     pub format: Format,
     pub layer: &'a str,
     /// Whether the query is known to give no rows.
@@ -32,12 +34,13 @@ impl<'a> FileRows<'a> {
     /// The rows of a delivery to a file, with that file's path.
     pub fn of(delivery: &'a Delivery) -> Option<(Self, &'a Path)> {
         let Target::File { path, format, layer } = &delivery.target else { return None };
-        let Delivery { query, columns, crs, .. } = delivery;
+        let Delivery { query, columns, crs, spherical, .. } = delivery;
         Some((
             Self {
                 query,
                 columns: columns.as_deref(),
                 crs: crs.as_ref(),
+                spherical,
                 format: *format,
                 layer,
                 is_empty: false,
@@ -97,6 +100,7 @@ impl<'a> FileRows<'a> {
             }
             // With neither rows nor an index, GDAL writes no header either.
             Format::FlatGeobuf => self.through_gdal("FlatGeobuf", &[]),
+            Format::Parquet if !self.spherical.is_empty() => self.spherical_parquet(),
             Format::Parquet => self.parquet(),
             _ => (self.select(json_value), "FORMAT json".into()),
         };
@@ -165,6 +169,24 @@ impl<'a> FileRows<'a> {
         ));
         let options = r"FORMAT csv, HEADER false, QUOTE '', ESCAPE '', NEW_LINE E',\n', SUFFIX E'\n]}\n'";
         (query, format!("{options},\n  PREFIX ({prefix})"))
+    }
+
+    /// DuckDB cannot say that edges are spherical, so here it writes WKB, and is given GeoParquet's metadata.
+    fn spherical_parquet(&self) -> (String, String) {
+        let geometries = self.columns.into_iter().flatten().filter(|(_, ty)| *ty == Type::Geometry);
+        let about = geometries.map(|(name, _)| {
+            let edges = if self.spherical.contains(name) { "spherical" } else { "planar" };
+            (name.clone(), serde_json::json!({ "encoding": "WKB", "geometry_types": [], "edges": edges }))
+        });
+        let columns: serde_json::Map<_, _> = about.collect();
+        let geo = serde_json::json!({ "version": "1.1.0", "primary_column": self.main_geometry(), "columns": columns });
+        let query =
+            self.select(
+                |column, ty| {
+                    if *ty == Type::Geometry { format!("ST_AsWKB({column})") } else { column.into() }
+                },
+            );
+        (query, format!("FORMAT parquet, KV_METADATA {{geo: {}}}", quote::text(&geo.to_string())))
     }
 
     fn parquet(&self) -> (String, String) {

@@ -99,11 +99,12 @@ fn help_completions_and_manual_know_the_options() {
 #[test]
 fn the_examples_of_run_time_codes_give_them() {
     let project = Project::new();
-    project.sql("CREATE TABLE ways AS SELECT 1 AS id, 'wide' AS width");
+    project.sql("CREATE TABLE ways AS SELECT 1 AS id, 'wide' AS width; CREATE TABLE stops AS SELECT ST_Point(1, 2) AS geom");
     project.write("widths.csv", "id\n1\n");
     for (code, command) in [
         (Code::DATA_REFUSED, "run"),
         (Code::OUTPUT_EMPTIED, "run"),
+        (Code::NO_DATUM_SHIFT, "run"),
         (Code::STEP_FAILED, "run"),
         (Code::NOT_WRITTEN_BY_SCRIPT, "compile"),
     ] {

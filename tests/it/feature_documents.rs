@@ -1,7 +1,5 @@
 //! Features in JSON and XML: GeoJSON, Esri JSON, TopoJSON, KML and GPX.
 
-use mapc::catalog::FileLocation;
-use mapc::engine::duckdb::DuckDb;
 use serde_json::{Value, json};
 
 use crate::reading::{read_all, refused};
@@ -55,10 +53,7 @@ fn a_paged_answer_needs_its_other_pages() {
     for (first, last, words) in answers {
         let project = Project::new();
         refused(project.write("1.json", first).write("2.json", last), "'1.json'", &[words]);
-        let settings = [("partial".into(), "true".into())].into();
-        let first_page = FileLocation { path: project.path("1.json"), settings, remote: None };
-        let described = mapc::engine::files::describe(&first_page, &mut DuckDb::new(Default::default()));
-        assert_eq!(described.unwrap().unwrap().unwrap().rows, Some(1));
+        assert_eq!(read_all(&project, Engine::Duckdb, &["'1.json' partial=true"])[0][0][0], 1);
         let rows = read_all(&project, Engine::Duckdb, &["'*.json'"]).remove(0);
         assert_eq!(rows.as_array().unwrap().iter().map(|row| &row[0]).collect::<Vec<_>>(), [1, 1]);
     }

@@ -44,10 +44,8 @@ fn planar_degrees_may_run_past_the_antimeridian() {
     let (ways, things) = (layer(&["POINT(178 0)"]), layer(&["POINT(181 4)"]));
     Project::pair("EPSG:4326", &ways, &things, "match nearest metric=planar | project distance")
         .gives(json!([[5.0]]), 0.0);
-    Project::pair("EPSG:4326", &ways, &things, NEAREST)
-        .mapc(&["run", "m.map"])
-        .exits(1)
-        .says("between -180 and 180");
+    Project::pair("EPSG:4326", &ways, &things, "match nearest | project distance")
+        .gives(json!([[554058.92]]), 1e-6);
 }
 
 #[test]

@@ -182,3 +182,10 @@ fn partition_folders_below_the_source_are_columns() {
     let expected = [all.clone(), all, json!([[1]]), json!([[1, "2024-03-01", "POINT (1 2)"]])];
     assert_eq!(read_all(&project, Engine::Duckdb, &sources), expected);
 }
+
+#[test]
+fn an_output_cannot_go_into_a_folder_that_is_read() {
+    let project = written(&[("lake/0.parquet", "1 AS v", Value::Null)]);
+    project.write("m.map", "source s = file 'lake' mapping m from s { into file 'lake/new/1.parquet' }");
+    project.mapc(&["run", "m.map"]).exits(1).says("is also an input");
+}

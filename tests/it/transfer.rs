@@ -97,7 +97,8 @@ fn every_type_goes_to_postgis_and_back() {
         query: "SELECT * FROM by_binary".into(),
         columns: Some(binary.columns.clone()),
         crs: None,
-        computed_in: None,
+        reprojection: None,
+        spherical: Vec::new(),
         target: Target::Screen,
     };
     let fetched = server.fetch(&delivery, &mut duckdb).unwrap();

@@ -16,7 +16,7 @@ pub use self::table::printable;
 use super::database::DatabaseArgs;
 use super::fetch::{self, Fetcher, Stop};
 use super::input::Input;
-use super::{Console, Status};
+use super::{Console, Status, shifts};
 use crate::catalog::Location;
 use crate::diagnostics::{self, Code, Diagnostic, Style};
 use crate::engine::run::{self, Place, Summary};
@@ -190,13 +190,14 @@ fn run_project(
             bar.upgrade().inspect(|bar| bar.set_prefix(done));
         }));
     }
-    report.summary = run::run(program, session, jobs, |step, number, steps| {
+    report.summary = run::run(program.clone(), session, jobs, |step, number, steps| {
         if !step.comment.is_empty() {
             progress.set_message(format!("[{number}/{steps}] {}", table::printable(&step.comment)));
         }
     })?;
     progress.finish_and_clear();
-    let warnings: Vec<_> = report.summary.emptied.iter().map(emptied).collect();
+    let mut warnings = shifts::warnings(&report.summary.shifts, &program);
+    warnings.extend(report.summary.emptied.iter().map(emptied));
     console.diagnostics(&warnings, &report.texts);
     report.diagnostics.extend(warnings);
     Ok(due.map_or(Ok(()), Due::record)?)
@@ -254,6 +255,7 @@ fn as_json(report: &Report, outcome: &Result<Status>, time: Duration) -> Value {
         "engine": report.engine.map(Engine::name),
         "seconds": summary::seconds(time),
         "mappings": summary::json(&report.summary, &report.texts),
+        "datum_shifts": shifts::as_json(&report.summary.shifts),
         "downloads": { "files": files, "downloaded": downloaded, "from_cache": reused, "bytes": bytes },
         "schedule": report.verdicts.iter().map(verdict).collect::<Value>(),
         "diagnostics": serde_json::from_str::<Value>(&diagnostics).ok(),

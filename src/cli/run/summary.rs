@@ -73,6 +73,7 @@ pub fn text(summary: &Summary, engine: Engine, time: Duration, texts: &Texts) ->
             remarks.chain(mapping.outputs.iter().filter_map(written)).map(|line| format!("  {line}")),
         );
     }
+    lines.extend(crate::cli::shifts::lines(&summary.shifts));
     lines.push(format!("finished on {} in {:.2} s", engine.title(), seconds(time)));
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
 }

@@ -30,4 +30,11 @@ codes! {
                   mapping widths from ways { where id < 0 | into file 'widths.csv' }\n",
         corrected: "source ways = table ways { id: int, width: text }\n\
                     mapping widths from ways { where id > 0 | into file 'widths.csv' }\n";
+    NO_DATUM_SHIFT = "W0805" "no datum shift is known for the data",
+        "Two CRSs have different datums, and PROJ knows no shift between them, or none for where some rows lie. \
+         Places may be off by hundreds of metres. Check `crs=`, or state the shift in the CRS with `+towgs84=`.",
+        failing: "source stops = table stops crs='+proj=longlat +ellps=intl' { geom: geometry }\n\
+                  mapping placed from stops { project lon() as lon }\n",
+        corrected: "source stops = table stops crs='+proj=longlat +ellps=intl +towgs84=-87,-98,-121' { geom: geometry }\n\
+                    mapping placed from stops { project lon() as lon }\n";
 }

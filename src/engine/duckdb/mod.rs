@@ -3,7 +3,7 @@
 mod install;
 mod process;
 
-pub use install::{VERSION, program};
+pub use install::{VERSION, present, program};
 pub use process::Stopper;
 
 use std::io;

@@ -4,6 +4,6 @@ use crate::crs::Crs;
 use crate::engine::duckdb::{DuckDb, Error};
 
 /// `definition` is the fullest that the file has: WKT, PROJJSON, a URN or a code.
-pub fn recorded(definition: &str, _duckdb: &mut DuckDb) -> Result<Option<Crs>, Error> {
-    Ok(Crs::parse(definition))
+pub fn recorded(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>, Error> {
+    crate::engine::proj::crs(definition, duckdb)
 }

@@ -48,10 +48,6 @@ const SESSIONS: [(&str, &[&str]); 6] = [
     ("prefer-standby", &["pg_is_in_recovery()", "true"]),
 ];
 
-/// An empty search path as `SET` spells it, to which a schema can be added.
-const RESPELL_EMPTY_PATH: &str =
-    "SELECT set_config('search_path', '\"\"', false) WHERE trim(current_setting('search_path')) = ''";
-
 pub async fn connect(settings: &Settings) -> Result<Connected> {
     let (servers, mut failure) = (servers(settings)?, None);
     for condition in settings.choice("target_session_attrs", &SESSIONS)?.unwrap_or(SESSIONS[0].1) {
@@ -96,10 +92,7 @@ async fn connect_to(settings: &Settings, server: &Server, condition: &str) -> Re
                         .caused_by("it is not what `target_session_attrs` asks for")
                 };
                 return Ok(match first_value(&client, &query).await.map(|backend| backend?.parse().ok()) {
-                    Ok(Some(backend)) => {
-                        client.batch_execute(RESPELL_EMPTY_PATH).await?;
-                        Ok(Connected { client, route, backend })
-                    }
+                    Ok(Some(backend)) => Ok(Connected { client, route, backend }),
                     Ok(None) => Err(unfit()),
                     Err(lost) => Err(lost.into()),
                 });

@@ -21,6 +21,7 @@ struct Facts {
     columns: Vec<Column>,
     primary_key: Vec<String>,
     is_plain_table: bool,
+    has_children: bool,
     may_read: bool,
 }
 
@@ -81,6 +82,7 @@ impl Postgres {
             rows: plan[0]["Plan"]["Plan Rows"].as_f64().map(|rows| rows as u64),
             table: Some(table),
             is_plain_table: facts.is_plain_table,
+            has_children: facts.has_children,
             ..Description::default()
         })
     }
@@ -147,6 +149,7 @@ fn facts_query(oid: u32) -> String {
              WHERE conrelid = c.oid AND contype = 'p' AND attrelid = c.oid AND attnum = number
                AND has_table_privilege(c.oid, 'SELECT') ORDER BY place),
            'is_plain_table', relkind = 'r' AND NOT relhassubclass AND has_table_privilege(c.oid, 'SELECT'),
+           'has_children', relkind = 'r' AND relhassubclass,
            'may_read', has_any_column_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'))
          FROM pg_class c WHERE c.oid = {oid}"
     )

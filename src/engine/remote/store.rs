@@ -19,8 +19,14 @@ use super::retry::with_retries;
 use crate::catalog::{Format, Header, public_address};
 use crate::engine::cache;
 
-/// A shapefile's other parts, and whether each must exist.
-const SHAPEFILE_PARTS: [(&str, bool); 4] = [("shx", true), ("dbf", true), ("prj", false), ("cpg", false)];
+/// For the formats of several files: the main one's extension, another's, and whether that must exist.
+const OTHER_PARTS: [(&str, &str, bool); 5] = [
+    ("shp", "shx", true),
+    ("shp", "dbf", true),
+    ("shp", "prj", false),
+    ("shp", "cpg", false),
+    ("mif", "mid", false),
+];
 
 /// The extensions that media types imply, for URLs that have none.
 const MEDIA_TYPES: [(&str, &str); 10] = [
@@ -79,16 +85,16 @@ impl Entry {
 
     /// Each with whether it must exist.
     pub fn other_parts(&self) -> Vec<(Self, bool)> {
-        let path = self.url.path();
-        let part = |&(part, is_required): &(&'static str, bool)| {
+        let Some((stem, extension)) = self.url.path().rsplit_once('.') else { return Vec::new() };
+        let part = |&(main, part, is_required): &(&str, &'static str, bool)| {
             let mut url = self.url.clone();
-            let stem = path.strip_suffix("shp").map(|stem| format!("{stem}{part}"));
-            url.set_path(
-                &stem.or(path.strip_suffix("SHP").map(|stem| format!("{stem}{}", part.to_uppercase())))?,
-            );
-            Some((Self { url, part, folder: self.folder.clone() }, is_required))
+            url.set_path(&format!(
+                "{stem}.{}",
+                if extension == main { part.into() } else { part.to_uppercase() }
+            ));
+            (Self { url, part, folder: self.folder.clone() }, is_required)
         };
-        SHAPEFILE_PARTS.iter().filter(|_| path.to_lowercase().ends_with(".shp")).filter_map(part).collect()
+        OTHER_PARTS.iter().filter(|(main, ..)| extension.eq_ignore_ascii_case(main)).map(part).collect()
     }
 
     fn record_path(&self) -> PathBuf {
@@ -268,7 +274,7 @@ fn file_name(url: &Url, response: &Response<Body>) -> String {
     });
     let tells = |name: &String| {
         let is_part =
-            SHAPEFILE_PARTS.iter().any(|(part, _)| name.to_lowercase().ends_with(&format!(".{part}")));
+            OTHER_PARTS.iter().any(|(_, part, _)| name.to_lowercase().ends_with(&format!(".{part}")));
         is_part || Format::of_path(Path::new(name.trim_end_matches(".gz"))).is_some()
     };
     [Some(own), offered].into_iter().flatten().find(tells).unwrap_or_else(|| {

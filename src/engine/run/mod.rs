@@ -1,8 +1,8 @@
 //! Runs a program. Tables are committed, and files put in place, only after its last step.
 
-mod detail;
 mod embed;
 mod summary;
+mod survey;
 
 pub use embed::staged_rows;
 pub use summary::*;
@@ -92,13 +92,16 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
         }
     }
     if options.engine != Engine::Trino {
-        options.detailed_sources = detail::detailed_sources(&program, session);
+        options.detailed_sources = survey::detailed_sources(&program, session);
     }
     if session.engine().is_some() {
         program.aliases.clear();
     }
     let lineage = Lineage::of(&program);
     sql::carried::pass_untouched(&mut program, &lineage);
+    options.wrapping_sources = survey::wrapping_sources(&program, session);
+    options.shifts = survey::datum_shifts(&program, options, session)?;
+    options.rare_srids = survey::rare_srids(&options.shifts, session);
     let mut script = sql::lower(&program, options);
     sql::carried::restore(&mut script, &program, &lineage);
     publish::plan(script, &program, options, existing.as_ref())
@@ -125,6 +128,7 @@ pub fn run(
     let plan = plan(program, &mut options, session)?;
     let steps = &plan.script.steps;
     let mut run = Run::new(session);
+    run.summary.shifts = std::mem::take(&mut options.shifts);
     if steps
         .iter()
         .any(|step| step.on == Engine::Duckdb || matches!(step.action, Action::Stage(_) | Action::Deliver(_)))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::crs::DatumShift;
 use crate::sql::Tally;
 use crate::text::Span;
 
@@ -11,6 +12,7 @@ pub struct Summary {
     pub mappings: Vec<MappingSummary>,
     /// The files and tables that had rows, and now have none.
     pub emptied: Vec<(Option<Span>, String)>,
+    pub shifts: Vec<DatumShift>,
 }
 
 #[derive(Debug, Default)]

@@ -22,7 +22,7 @@ use super::{Context, Error, ErrorKind, Result, Server};
 use crate::catalog::{Description, StoredColumn, TableName, Unreadable};
 use crate::sql::publish::Swap;
 use crate::sql::trino::{Inserts, rows_to_stage};
-use crate::sql::{Delivery, Staging, expr, quote, transfer};
+use crate::sql::{Delivery, Staging, quote, transfer};
 use crate::types::{Engine, Type};
 use client::{Client, OnInterrupt};
 
@@ -220,11 +220,10 @@ impl Server for Trino {
         file.flush().context(unwritable)?;
         let columns = typed(&stored);
         let mut query = transfer::import_to_duckdb(&path, &columns, longest_row);
-        // Trino cannot reproject, so the rows for a file are reprojected on their way to it.
-        if let Some((from, to)) = delivery.computed_in.as_ref().zip(delivery.crs.as_ref()) {
+        if let Some(reprojected) = &delivery.reprojection {
             let item = |(name, ty): &(String, Type)| match (quote::name(name), ty) {
                 (name, Type::Geometry) => {
-                    format!("{}::GEOMETRY AS {name}", expr::transform(&name, from, to, Engine::Duckdb))
+                    format!("{reprojected}({name})::GEOMETRY AS {name}")
                 }
                 (name, _) => name,
             };

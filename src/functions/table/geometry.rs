@@ -258,7 +258,7 @@ pub fn helpers() -> Vec<Overload> {
         overload("flat_parts", "list: geometry[] -> geometry[]", flattened("NOT ST_IsEmpty(_shape)")),
         overload("flat_points", "list: geometry[] -> geometry[]", flattened("@is_a(_shape, 'POINT') AND NOT ST_IsEmpty(_shape)")),
         overload("line_through", "points: geometry[] -> geometry", "CASE WHEN @list_length($points) > 1 THEN ST_MakeLine($points) END"),
-        overload("centroid", "g: geometry -> geometry", sql("ST_Centroid($g)").duckdb("ST_Force2D(ST_Centroid($g))")),
+        overload("centroid", "g: geometry -> geometry", sql("ST_Centroid($g)").duckdb("ST_Force2D(ST_Centroid(@with_extent($g)))")),
         overload("lon_lat_point", "x: float, y: float -> geometry", "CASE WHEN abs($x) <= 360 AND abs($y) <= 90 THEN ST_Point($x, $y) END"),
         overload("fraction", "x: float -> float", "CASE WHEN $x < 0 THEN 0 WHEN $x > 1 THEN 1 ELSE $x END"),
         // Shapefiles and GeoPackages often hold each line as a multi-line of one part.

@@ -8,7 +8,7 @@ use crate::functions::{Argument, Function, Mismatch, Template};
 use crate::types::{Engine, Type};
 
 /// Spelt the same wherever it is used, so that DuckDB reprojects once a row.
-const POSITION: &str = "@to_crs(@centroid($g))";
+const POSITION: &str = "@point_to_crs(@centroid($g))";
 
 #[rustfmt::skip]
 pub fn built_ins() -> Vec<Function> {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
-use super::{Context, transform};
+use super::Context;
 use crate::crs::Crs;
 use crate::functions::{self, Signature, Slot, Template};
 use crate::sql::quote;
@@ -194,14 +194,14 @@ impl Call<'_> {
     }
 
     fn call(&self, name: &str, arguments: Vec<Operand>, context: &mut dyn Context) -> String {
-        if !matches!(name, "to_crs" | "from_crs") {
+        if !matches!(name, "to_crs" | "point_to_crs" | "from_crs") {
             return helper(name, arguments, context);
         }
         let (geometry, engine) = (&arguments[0].sql, context.engine());
         let other = self.template.crs.clone().unwrap_or_else(Crs::wgs84);
-        match (context.crs(), name) {
-            (Some(working), "to_crs") => transform(geometry, working, &other, engine),
-            (Some(working), _) => transform(geometry, &other, working, engine),
+        match (context.crs().cloned(), name) {
+            (Some(working), "from_crs") => context.transform(geometry, &other, &working, true),
+            (Some(working), _) => context.transform(geometry, &working, &other, name == "point_to_crs"),
             // The working CRS is not visible, but the column itself may know it.
             (None, _) => {
                 let to = quote::text(&other.definition);
@@ -209,7 +209,9 @@ impl Call<'_> {
                     (Engine::Duckdb | Engine::Trino, _) => {
                         format!("ST_Transform({geometry}, {to}, true)::geometry")
                     }
-                    (Engine::Postgis, "to_crs") => format!("ST_Transform({geometry}, {to}::text)"),
+                    (Engine::Postgis, "to_crs" | "point_to_crs") => {
+                        format!("ST_Transform({geometry}, {to}::text)")
+                    }
                     (Engine::Postgis, _) => {
                         format!("ST_Transform({geometry}, {to}::text, {})", context.srid())
                     }

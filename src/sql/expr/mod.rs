@@ -10,7 +10,6 @@ pub use aggregate::{aggregate, over_nothing};
 
 use crate::crs::Crs;
 use crate::ir::{ColumnId, Expr, LookupTable, Measure, Metric, Pipeline, SortKey};
-use crate::sql::quote;
 use crate::types::{Engine, Type};
 use expand::Operand;
 
@@ -24,7 +23,17 @@ pub trait Context {
     /// SQL for the SRID that every geometry of this mapping has on PostGIS.
     fn srid(&self) -> String;
 
+    /// Geometry whose edges are great circles comes with the vertices that make them straight.
     fn column(&mut self, id: ColumnId) -> String;
+
+    /// The column with just its own vertices, where that is something else.
+    fn as_stored(&self, id: ColumnId) -> Option<String>;
+
+    /// The same places in another CRS. A point's longitude is brought within ±180.
+    fn transform(&mut self, geometry: &str, from: &Crs, to: &Crs, is_point: bool) -> String;
+
+    /// A call of a spatial predicate. Each geometry that is a column comes with its id.
+    fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String;
 
     /// Joins the codelist on `key`, which is SQL, and returns SQL for its value.
     fn lookup(&mut self, table: &LookupTable, key: &str) -> String;
@@ -109,21 +118,4 @@ pub fn plane_distance(a: &str, b: &str, context: &mut dyn Context) -> String {
 /// A helper of the function table, on arguments that are cheap to read again.
 pub fn call_helper(name: &str, arguments: &[&str], context: &mut dyn Context) -> String {
     expand::helper(name, arguments.iter().map(|&sql| Operand::cheap(sql.into())).collect(), context)
-}
-
-/// Reprojects `geometry`; axes are x, y. On PostGIS the result's SRID is the EPSG code, or 0.
-pub fn transform(geometry: &str, from: &Crs, to: &Crs, engine: Engine) -> String {
-    let [source, target] = [from, to].map(|crs| quote::text(&crs.definition));
-    let is_same = from.is_same_as(to);
-    match (engine, from.epsg, to.epsg) {
-        (Engine::Trino, ..) => unreachable!("the checker refuses reprojection on Trino"),
-        (Engine::Duckdb, ..) if is_same => geometry.to_owned(),
-        (Engine::Duckdb, ..) => format!("ST_Transform({geometry}, {source}, {target}, true)"),
-        (Engine::Postgis, _, code) if is_same => format!("ST_SetSRID({geometry}, {})", code.unwrap_or(0)),
-        (Engine::Postgis, Some(from), Some(to)) => {
-            format!("ST_Transform(ST_SetSRID({geometry}, {from}), {to})")
-        }
-        (Engine::Postgis, None, Some(to)) => format!("ST_Transform({geometry}, {source}::text, {to})"),
-        (Engine::Postgis, _, None) => format!("ST_Transform({geometry}, {source}::text, {target}::text)"),
-    }
 }

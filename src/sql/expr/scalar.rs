@@ -8,6 +8,37 @@ use crate::ir::{Expr, ExprKind, RawPart, RawSql};
 use crate::sql::quote;
 use crate::types::{Engine, Type};
 
+/// The functions that tell of a geometry's own vertices.
+const DESCRIPTIVE: &[&str] = &[
+    "geom_type",
+    "st_asgeojson",
+    "st_ashexwkb",
+    "st_astext",
+    "st_dimension",
+    "st_endpoint",
+    "st_isclosed",
+    "st_isempty",
+    "st_npoints",
+    "st_numgeometries",
+    "st_numinteriorrings",
+    "st_pointn",
+    "st_points",
+    "st_startpoint",
+];
+
+/// The spatial predicates whose answer depends on a degenerate shape's form.
+const RELATIONS: &[&str] = &[
+    "st_contains",
+    "st_coveredby",
+    "st_covers",
+    "st_crosses",
+    "st_disjoint",
+    "st_intersects",
+    "st_overlaps",
+    "st_touches",
+    "st_within",
+];
+
 /// With the SQL type of its own type, even if it is a constant.
 pub fn operand(expr: &Expr, context: &mut dyn Context) -> Operand {
     let engine = context.engine();
@@ -19,7 +50,9 @@ pub fn operand(expr: &Expr, context: &mut dyn Context) -> Operand {
         ExprKind::Int(value) => Operand::cheap(format!("{}::bigint", integer(*value))),
         ExprKind::Float(value) => Operand::cheap(quote::float(*value, engine)),
         ExprKind::Text(text) => Operand::cheap(format!("{}::text", quote::text(text))),
-        ExprKind::Column(id) => Operand::cheap(context.column(*id)),
+        ExprKind::Column(id) => {
+            Operand { sql: context.column(*id), is_cheap: context.as_stored(*id).is_none() }
+        }
         ExprKind::Cast { value, lenient } => match (&value.kind, &expr.ty) {
             (ExprKind::Int(value), Type::Float) => Operand::cheap(quote::float(*value as f64, engine)),
             (ExprKind::Null, ty) => operand(&Expr { ty: ty.clone(), ..(**value).clone() }, context),
@@ -30,10 +63,16 @@ pub fn operand(expr: &Expr, context: &mut dyn Context) -> Operand {
                 Operand::cheap(format!("{}::{ty}", quote::text(text)))
             }
 
-            _ => cast(operand(value, context), &value.ty, &expr.ty, *lenient, context),
+            _ => cast(as_stored(value, context), &value.ty, &expr.ty, *lenient, context),
         },
         _ => Operand::costly(compound(expr, context)),
     }
+}
+
+/// For what describes a geometry's own vertices, rather than the places that it covers.
+fn as_stored(expr: &Expr, context: &mut dyn Context) -> Operand {
+    let ExprKind::Column(id) = expr.kind else { return operand(expr, context) };
+    context.as_stored(id).map_or_else(|| operand(expr, context), Operand::cheap)
 }
 
 /// With a constant left bare, for places where what stands beside it gives its type.
@@ -71,7 +110,7 @@ fn compound(expr: &Expr, context: &mut dyn Context) -> String {
         ExprKind::Binary { operator, left, right } => {
             operator::binary(*operator, left, right, &expr.ty, context)
         }
-        ExprKind::IsNull(value) => format!("({} IS NULL)", operand(value, context).sql),
+        ExprKind::IsNull(value) => format!("({} IS NULL)", as_stored(value, context).sql),
         ExprKind::In { list, .. } if list.is_empty() => "false".into(),
         ExprKind::In { value, list } => {
             let mut key = |expr: &Expr| comparable(untyped(expr, context), &expr.ty, context).sql;
@@ -132,6 +171,7 @@ fn native_argument(expr: &Expr, context: &mut dyn Context) -> String {
         _ if expr.ty == Type::Geometry && context.engine() == Engine::Trino => {
             helper("shape", vec![operand(expr, context)], context)
         }
+        ExprKind::Column(_) => as_stored(expr, context).sql,
         _ => untyped(expr, context).sql,
     }
 }
@@ -166,6 +206,16 @@ fn like(value: &Expr, pattern: &Expr, ignore_case: bool, context: &mut dyn Conte
 }
 
 fn call(overload: &Overload, arguments: &[Expr], result: &Type, context: &mut dyn Context) -> String {
+    if let [a, b] = arguments
+        && RELATIONS.contains(&overload.name)
+        && context.engine() != Engine::Trino
+    {
+        let sides = [a, b].map(|side| match (operand(side, context), &side.kind) {
+            (Operand { sql, is_cheap: true }, ExprKind::Column(id)) => (sql, Some(*id)),
+            (operand, _) => (operand.sql, None),
+        });
+        return context.relation(overload.name, sides);
+    }
     let signature = &overload.signature;
     let constants: Vec<_> = arguments.iter().map(constant_text).collect();
     let known: Vec<_> = arguments
@@ -174,9 +224,13 @@ fn call(overload: &Overload, arguments: &[Expr], result: &Type, context: &mut dy
         .map(|(it, text)| Argument { ty: &it.ty, text: text.as_deref() })
         .collect();
     let template = overload.template(&known, context.engine());
+    let is_wgs84 = context.crs().is_some_and(|crs| crs.epsg == Some(4326));
+    let is_descriptive =
+        DESCRIPTIVE.contains(&overload.name) || is_wgs84 && matches!(overload.name, "wkt" | "wkb");
     let operands = arguments.iter().enumerate().map(|(at, argument)| match signature.parameter(at).slot {
         Slot::AsJson => to_json(operand(argument, context), &argument.ty, context),
         Slot::Same => among(argument, result, context),
+        _ if is_descriptive => as_stored(argument, context),
         _ => operand(argument, context),
     });
     let operands = operands.collect();

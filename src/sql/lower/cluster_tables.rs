@@ -90,7 +90,7 @@ impl Lowering<'_> {
         }
         if let Some(crs) = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref()) {
             let mut query = query;
-            query.filter(format!("NOT {}", self.is_possible(&shape, crs)));
+            query.filter(format!("NOT {}", self.is_possible(&shape, crs, false)));
             self.guard_coordinates(source, query, geom, crs);
         }
     }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Lowering;
 use super::query::{Key, Query, Rows};
-use crate::crs::Crs;
+use crate::crs::{Crs, CrsKind};
 use crate::ir::{ColumnId, Input, Relation};
-use crate::sql::expr;
 use crate::types::Type;
 
 /// A relation that is ready for any number of readers.
@@ -32,12 +31,7 @@ impl Lowering<'_> {
         for pair in named.chain([(input.geom, layer.geom), (input.unseen, layer.unseen)]) {
             let (Some(own), Some(stored)) = pair else { continue };
             rows.columns.insert(own, layer.rows.columns[&stored].clone());
-            if let Some(&shape) = self.shapes.get(&stored) {
-                self.shapes.insert(own, shape);
-            }
-            if self.detailed.contains(&stored) {
-                self.detailed.insert(own);
-            }
+            self.inherit(own, stored);
         }
         for key in &layer.rows.order {
             let id = self.helper("row", self.ty(key.id).clone());
@@ -85,12 +79,35 @@ impl Lowering<'_> {
             return layer;
         }
         let mut query = Query::of(&layer.rows, "r");
-        for id in layer.rows.ids().into_iter().filter(|id| *self.ty(*id) == Type::Geometry) {
-            query.add(id, expr::transform(&query.sql(id), from, to, self.engine));
+        let mut layer = layer.clone();
+        for id in layer.rows.ids() {
+            if *self.ty(id) != Type::Geometry {
+                query.keep([id]);
+                continue;
+            }
+            // Under a new id, since what is known of it changes, and other mappings still read the old one.
+            let moved = self.new_column(&self.columns[id.0].name.clone(), Type::Geometry);
+            query.add(moved, self.transform(&query.sql(id), from, to, self.edges_of(id)));
+            self.inherit(moved, id);
+            self.note_reprojection(moved, from, to);
+            layer
+                .named
+                .values_mut()
+                .chain(&mut layer.geom)
+                .filter(|it| **it == id)
+                .for_each(|it| *it = moved);
         }
-        query.keep(layer.rows.ids());
         let rows = self.finish(query, "reprojecting");
         let rows = self.store(rows, "reprojected", "Reproject an earlier mapping's rows");
         Layer { rows, crs: Some(to.clone()), ..layer }
+    }
+
+    /// Records what holds of the geometry `id`, which has come from another CRS.
+    pub fn note_reprojection(&mut self, id: ColumnId, from: &Crs, to: &Crs) {
+        self.spherical.remove(&id);
+        self.reprojected.insert(id);
+        if from.kind != CrsKind::LonLat && to.kind == CrsKind::LonLat {
+            self.in_range.insert(id);
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod cast_losses;
 mod cluster_tables;
+mod guards;
 mod inputs;
 mod matching;
 mod narrowing;
@@ -14,6 +15,7 @@ mod parallel;
 mod query;
 mod routine;
 mod scope;
+mod shapes;
 mod sources;
 mod spheroid;
 mod stages;
@@ -21,23 +23,31 @@ mod work_tables;
 
 use std::collections::{HashMap, HashSet};
 
-pub use self::sources::is_points;
+pub use self::sources::{is_indexed, is_points};
 
 use self::inputs::Layer;
 use self::needs::Needs;
 use self::query::Rows;
 use super::{Action, Options, Script, Step, Tally};
-use crate::catalog::Shape;
-use crate::ir::{Body, Column, ColumnId, Expr, Mapping, Program, Relation};
+use crate::catalog::{Location, Shape};
+use crate::crs::Crs;
+use crate::ir::{Body, Column, ColumnId, Expr, Mapping, Program, Relation, Target};
 use crate::text::Span;
 use crate::types::{Engine, Type};
 
 /// Lowers the outputs that have a destination, and all that they need.
 pub fn lower(program: &Program, options: &Options) -> Script {
+    Script { engine: options.engine, steps: steps_and_crs_pairs(program, options).0 }
+}
+
+/// Each pair of CRSs that the script would reproject between.
+pub fn crs_pairs(program: &Program, options: &Options) -> Vec<(Crs, Crs)> {
+    steps_and_crs_pairs(program, options).1
+}
+
+fn steps_and_crs_pairs(program: &Program, options: &Options) -> (Vec<Step>, Vec<(Crs, Crs)>) {
     let needs = Needs::of(program);
-    let Some(first) = program.mappings.first() else {
-        return Script { engine: options.engine, steps: Vec::new() };
-    };
+    let Some(first) = program.mappings.first() else { return Default::default() };
     let mut lowering = Lowering {
         program,
         options,
@@ -50,7 +60,12 @@ pub fn lower(program: &Program, options: &Options) -> Script {
         columns: program.columns.clone(),
         shapes: HashMap::new(),
         detailed: HashSet::new(),
-        names: HashSet::new(),
+        spherical: HashSet::new(),
+        in_range: HashSet::new(),
+        reprojected: HashSet::new(),
+        stand_ins: HashMap::new(),
+        crs_pairs: Vec::new(),
+        names: table_names(program),
         routines: HashSet::new(),
         layers: HashMap::new(),
         results: HashMap::new(),
@@ -65,7 +80,21 @@ pub fn lower(program: &Program, options: &Options) -> Script {
         }
     }
     lowering.clean_up();
-    Script { engine: options.engine, steps: lowering.steps }
+    (lowering.steps, lowering.crs_pairs)
+}
+
+/// The names of the user's tables, which a work table or a `WITH` query would hide.
+fn table_names(program: &Program) -> HashSet<String> {
+    let read = program.sources.iter().filter_map(|source| match &source.location {
+        Location::Table(name) => Some(name),
+        Location::File(_) => None,
+    });
+    let outputs = program.mappings.iter().flat_map(Mapping::outputs);
+    let written = outputs.flat_map(|output| &output.destinations).filter_map(|it| match &it.target {
+        Target::Table { name, .. } => Some(name),
+        _ => None,
+    });
+    read.chain(written).filter_map(|name| Some(name.0.last()?.to_lowercase())).collect()
 }
 
 struct Lowering<'a> {
@@ -84,6 +113,15 @@ struct Lowering<'a> {
     shapes: HashMap<ColumnId, Shape>,
     /// Geometry that is likely to have hundreds of vertices.
     detailed: HashSet<ColumnId>,
+    /// Geometry whose edges are great circles.
+    spherical: HashSet<ColumnId>,
+    /// Geometry that has no longitude beyond ±180.
+    in_range: HashSet<ColumnId>,
+    /// Geometry that came from another CRS, and may lie where the working one distorts lengths.
+    reprojected: HashSet<ColumnId>,
+    /// Columns that expressions read in place of others, for the moment.
+    stand_ins: HashMap<ColumnId, ColumnId>,
+    crs_pairs: Vec<(Crs, Crs)>,
     /// Of work tables and `WITH` queries.
     names: HashSet<String>,
     routines: HashSet<(Engine, String)>,
@@ -129,7 +167,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A column of the lowering's own. Its name starts with `_`, which users' never do in work tables.
+    /// A column of the lowering's own. Its name starts with `_`.
     fn helper(&mut self, name: &str, ty: Type) -> ColumnId {
         self.new_column(&format!("_{name}"), ty)
     }

@@ -48,15 +48,19 @@ impl Lowering<'_> {
         let Some(mut table) = is_narrowed.then(|| self.table_in_place(input)).flatten() else {
             return self.input(input);
         };
-        if let Some((reach, pair)) = reach.zip(step.geometry.as_ref()).filter(|_| table.indexed.is_some()) {
+        let is_indexed = table.indexed.is_some_and(|geometry| !self.needs_placing(geometry));
+        if let Some((reach, pair)) = reach.zip(step.geometry.as_ref()).filter(|_| is_indexed) {
             *rows = self.stored(rows.clone(), &self.mapping.name, "Compute the rows to match");
-            let row = format!("b.{}", rows.columns[&pair.row]);
+            let mut row = format!("b.{}", rows.columns[&pair.row]);
+            if let Some(crs) = self.mapping.crs.as_ref().filter(|_| self.needs_placing(pair.row)) {
+                row = self.placed(&row, crs, self.edges_of(pair.row));
+            }
             let distance = match reach {
                 Reach::Touching => None,
                 Reach::Within(distance) => Some(self.number(distance)),
                 Reach::Nearest(k) => Some(self.distance_to_valid(&table, &row, pair, k)),
             };
-            table = self.around(&table, rows, pair, distance);
+            table = self.around(&table, rows, row, pair, distance);
         }
         self.narrowed(table, input, &conditions)
     }
@@ -116,8 +120,15 @@ impl Lowering<'_> {
     }
 
     /// The rows of `table` whose box is within `distance` of one of `rows`. Repair never widens a box.
-    fn around(&mut self, table: &Rows, rows: &Rows, pair: &PairGeometry, distance: Option<String>) -> Rows {
-        let (row, candidate) = (format!("b.{}", rows.columns[&pair.row]), &table.columns[&pair.candidate]);
+    fn around(
+        &mut self,
+        table: &Rows,
+        rows: &Rows,
+        row: String,
+        pair: &PairGeometry,
+        distance: Option<String>,
+    ) -> Rows {
+        let candidate = &table.columns[&pair.candidate];
         let mut is_near = format!("c.{candidate} && b.box");
         let area = match distance.map(|distance| format!("{distance} * 1.001 + 1e-5")) {
             None => row.clone(),

@@ -37,8 +37,7 @@ impl Needs {
                     }
                 }
                 Body::Pipeline { pipeline, output } => {
-                    let diverted = pipeline.steps.iter().filter_map(rejects_of);
-                    let is_delivered = diverted.chain([output]).any(|out| !out.destinations.is_empty());
+                    let is_delivered = mapping.outputs().iter().any(|out| !out.destinations.is_empty());
                     if !is_delivered && !needs.mappings.contains(&index) {
                         continue;
                     }
@@ -52,7 +51,7 @@ impl Needs {
 
     /// Whether the program measures, and only ever in raw coordinates.
     pub fn is_planar(&self) -> bool {
-        !self.metrics.is_empty() && !self.metrics.contains(&Metric::Spheroid)
+        self.metrics.contains(&Metric::Units) && !self.metrics.contains(&Metric::Spheroid)
     }
 
     /// The columns of a mapping's output that are written or read.
@@ -149,7 +148,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn measures(step: &Match, used: &Live) -> bool {
+pub fn measures(step: &Match, used: &Live) -> bool {
     matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. })
         || step.geometry.iter().any(|pair| used.contains(&pair.distance) || used.contains(&pair.overlap))
 }
@@ -161,17 +160,6 @@ pub fn columns_of(input: &Input) -> impl Iterator<Item = ColumnId> {
 pub fn id_of(column: &OutputColumn) -> ColumnId {
     match column {
         OutputColumn::Named { id, .. } | OutputColumn::Unseen { row: id, .. } => *id,
-    }
-}
-
-fn rejects_of(step: &Step) -> Option<&Output> {
-    match &step.kind {
-        StepKind::Filter { rejects, .. } | StepKind::Distinct { rejects, .. } => rejects.as_ref(),
-        StepKind::Match(step) => match &step.unmatched {
-            Unmatched::Reject(output) => Some(output),
-            Unmatched::Keep | Unmatched::Drop => None,
-        },
-        _ => None,
     }
 }
 
@@ -199,7 +187,8 @@ pub struct Reads<'a> {
 }
 
 pub fn reads<'a>(step: &'a Step, after: &Live) -> Reads<'a> {
-    let mut columns: Live = rejects_of(step).iter().flat_map(|output| &output.columns).map(id_of).collect();
+    let mut columns: Live =
+        step.kind.rejects().iter().flat_map(|output| &output.columns).map(id_of).collect();
     let expressions: Vec<&Expr> = match &step.kind {
         StepKind::Derive(derived) => live_items(derived, after).into_iter().map(|(_, expr)| expr).collect(),
         StepKind::Filter { condition, .. } => vec![condition],

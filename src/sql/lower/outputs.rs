@@ -4,11 +4,22 @@ use super::Lowering;
 use super::inputs::Layer;
 use super::needs::id_of;
 use super::query::{Query, Rows, aliased};
-use crate::catalog::Location;
+use super::shapes::Edges;
+use crate::catalog::{Format, Location};
 use crate::crs::Crs;
 use crate::ir::*;
-use crate::sql::{Action, Delivery, expr, quote, read};
+use crate::sql::{Action, Delivery, quote, read};
 use crate::types::{Engine, Type};
+
+/// How an output holds geometry.
+#[derive(Clone, Copy, Default)]
+struct Form<'a> {
+    crs: Option<&'a Crs>,
+    /// The format says that edges are straight, so great circles must be drawn with vertices.
+    is_straight: bool,
+    /// Cut at the antimeridian, as RFC 7946 has it.
+    is_cut: bool,
+}
 
 impl Lowering<'_> {
     pub fn output(&mut self, mut rows: Rows, output: &Output, relation: Relation) {
@@ -30,9 +41,26 @@ impl Lowering<'_> {
 
     fn deliver(&mut self, rows: &Rows, output: &Output, destination: &Destination) {
         let crs = destination.crs.as_ref().or(self.mapping.crs.as_ref());
-        let computed_in = self.mapping.crs.as_ref().filter(|working| {
-            self.engine == Engine::Trino && crs.is_some_and(|crs| !working.is_same_as(crs))
+        let holds_arcs = match destination.target {
+            Target::File { format: Format::GeoJson | Format::GeoPackage | Format::FlatGeobuf, .. } => false,
+            Target::File { format: Format::Parquet, .. } => crs.is_some_and(|crs| crs.epsg == Some(4326)),
+            Target::Table { .. } => self.engine == Engine::Postgis,
+            Target::File { .. } | Target::Screen => true,
+        };
+        let mut form = Form { crs, is_straight: !holds_arcs, is_cut: destination.is_geojson() };
+        // Trino cannot reproject, so the rows for a file are reprojected on their way to it.
+        let reprojects = self.mapping.crs.as_ref().zip(crs).filter(|(from, to)| !from.is_same_as(to));
+        let reprojection = reprojects.filter(|_| self.engine == Engine::Trino).map(|_| {
+            let server = std::mem::replace(&mut self.engine, Engine::Duckdb);
+            let body = self.written("v_fetched", Edges::Straight, form);
+            let routine =
+                self.routine(&format!("written_{}", self.steps.len()), &format!("(v_fetched) AS {body}"));
+            self.engine = server;
+            routine
         });
+        if self.engine == Engine::Trino {
+            form = Form::default();
+        }
         let typed = |column: &OutputColumn| match column {
             OutputColumn::Named { name, id } => Some((name.clone(), self.ty(*id).clone())),
             OutputColumn::Unseen { .. } => None,
@@ -43,19 +71,21 @@ impl Lowering<'_> {
         let is_stored =
             columns.is_none() || self.is_work_table(rows) && !is_ordered && crs == self.mapping.crs.as_ref();
         let query = match columns {
-            Some(_) => {
-                self.select(rows, output, computed_in.or(crs), is_ordered, |_, name| quote::name(name))
-            }
-            None => format!("SELECT * FROM {}", self.spread(rows, output, crs)),
+            Some(_) => self.select(rows, output, form, is_ordered, |_, name| quote::name(name)),
+            None => format!("SELECT * FROM {}", self.spread(rows, output, form)),
         };
+        let spherical = output
+            .named()
+            .filter(|(_, id)| holds_arcs && reprojects.is_none() && self.spherical.contains(id));
         let delivery = Delivery {
+            spherical: spherical.map(|(name, _)| name.to_owned()).collect(),
             mapping: self.mapping.name.clone(),
             output: output.name.clone(),
             query,
             is_stored,
             columns,
             crs: crs.cloned(),
-            computed_in: computed_in.cloned(),
+            reprojection,
             target: destination.target.clone(),
         };
         self.push(format!("Deliver {}", output.name), Action::Deliver(delivery));
@@ -70,20 +100,20 @@ impl Lowering<'_> {
         &mut self,
         rows: &Rows,
         output: &Output,
-        crs: Option<&Crs>,
+        form: Form,
         is_ordered: bool,
         name_for: impl Fn(usize, &str) -> String,
     ) -> String {
         let mut query = Query::of(rows, "r");
-        let reprojection = self.mapping.crs.as_ref().zip(crs).filter(|(from, to)| !from.is_same_as(to));
         let items = output.columns.iter().enumerate().map(|(index, column)| {
             let sql = query.sql(id_of(column));
-            match (column, reprojection) {
-                (OutputColumn::Named { name, id }, Some((from, to))) if *self.ty(*id) == Type::Geometry => {
-                    aliased(&expr::transform(&sql, from, to, self.engine), &name_for(index, name))
+            match column {
+                OutputColumn::Named { name, id } if *self.ty(*id) == Type::Geometry => {
+                    let form = Form { is_cut: form.is_cut && !self.in_range.contains(id), ..form };
+                    aliased(&self.written(&sql, self.edges_of(*id), form), &name_for(index, name))
                 }
-                (OutputColumn::Named { name, .. }, _) => aliased(&sql, &name_for(index, name)),
-                (OutputColumn::Unseen { .. }, _) => match self.engine {
+                OutputColumn::Named { name, .. } => aliased(&sql, &name_for(index, name)),
+                OutputColumn::Unseen { .. } => match self.engine {
                     Engine::Duckdb => format!("unnest({sql})"),
                     Engine::Postgis | Engine::Trino => format!("({sql}).*"),
                 },
@@ -97,11 +127,26 @@ impl Lowering<'_> {
         query.statement(&items)
     }
 
+    /// Geometry of the working CRS, as an output holds it.
+    fn written(&mut self, geometry: &str, edges: Edges, form: Form) -> String {
+        let Some((from, to)) = self.mapping.crs.as_ref().zip(form.crs) else { return geometry.to_owned() };
+        let is_moved = !from.is_same_as(to);
+        match edges {
+            Edges::GreatCircles if is_moved || form.is_straight => self.transform(geometry, from, to, edges),
+            Edges::GreatCircles => geometry.to_owned(),
+            _ => {
+                let geometry =
+                    if form.is_cut { self.placed(geometry, from, edges) } else { geometry.to_owned() };
+                if is_moved { self.transform(&geometry, from, to, edges) } else { geometry }
+            }
+        }
+    }
+
     /// Stores an output with columns that could not be seen, and so cannot be listed: all of them are
     /// selected, and the unwanted ones dropped after.
-    fn spread(&mut self, rows: &Rows, output: &Output, crs: Option<&Crs>) -> String {
+    fn spread(&mut self, rows: &Rows, output: &Output, form: Form) -> String {
         let interim = |index: usize| format!("_column_{index}");
-        let select = self.select(rows, output, crs, true, |index, _| interim(index));
+        let select = self.select(rows, output, form, true, |index, _| interim(index));
         let (table, create) = self.new_table(&format!("{}_result", output.name));
         self.execute(
             format!("Compute {} with all of the source's columns", output.name),
@@ -143,14 +188,17 @@ impl Lowering<'_> {
             }
         }
         let rows = self.numbered(rows, &layer.named.values().copied().collect());
-        layer.rows = self.stored(rows, &output.name, &format!("Compute {}", output.name));
+        // Rows that still lie in a source's table would change with it.
+        let has_raw_sql = self.program.mappings.iter().any(|mapping| matches!(mapping.body, Body::Sql(_)));
+        let keep = if has_raw_sql && !self.is_work_table(&rows) { Self::store } else { Self::stored };
+        layer.rows = keep(self, rows, &output.name, &format!("Compute {}", output.name));
         layer
     }
 
     fn open_result(&mut self, rows: &Rows, output: &Output, relation: &Relation) -> Layer {
         let wanted = &self.needs.relations[relation];
         let mut layer = Layer { crs: self.mapping.crs.clone(), ..Layer::default() };
-        let mut query = Query::over(format!("{} AS _result", self.spread(rows, output, None)));
+        let mut query = Query::over(format!("{} AS _result", self.spread(rows, output, Form::default())));
         let mut column = |this: &mut Self, name: &str, ty, sql: String| {
             let id = this.new_column(name, ty);
             query.add(id, sql);
@@ -181,6 +229,8 @@ impl Lowering<'_> {
         // The line break keeps a closing comment from swallowing the semicolon.
         let statement = format!("{}\n", statement.trim().trim_end_matches(';'));
         self.execute(format!("Run {}", self.mapping.name), statement);
+        // It may have changed any source, so later mappings read them anew.
+        self.layers.retain(|(relation, _), _| !matches!(relation, Relation::Source(_)));
     }
 
     /// What a raw statement's placeholder stands for: a table as it is, or any other relation's rows.
@@ -195,7 +245,7 @@ impl Lowering<'_> {
         let columns = input.columns.iter().cloned().chain(input.geom.map(|id| (id, "geom".to_owned())));
         let columns = columns.map(|(id, name)| OutputColumn::Named { name, id }).collect();
         let output = Output { name: String::new(), columns, destinations: Vec::new() };
-        let select = self.select(&rows, &output, None, true, |_, name| quote::name(name));
+        let select = self.select(&rows, &output, Form::default(), true, |_, name| quote::name(name));
         let (table, create) = self.new_table("raw_input");
         self.execute("Give the raw statement its rows", format!("{create} AS\n{select}"));
         table

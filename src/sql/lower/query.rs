@@ -85,7 +85,11 @@ pub fn with(queries: &[Named], body: &str) -> String {
 
 /// In parentheses, on lines of its own.
 pub fn nested(sql: &str) -> String {
-    // A line break inside quotes belongs to a name or to raw SQL's text, and must stay as it is.
+    // A line break inside quotes belongs to a name or to raw SQL's text, and must stay as it is. Raw SQL
+    // has more ways to quote, and to hide a quote, than are worth following.
+    if ["$", "--", "/*", "\\'"].iter().any(|mark| sql.contains(mark)) {
+        return format!("(\n{sql}\n)");
+    }
     let mut open_quote = None;
     let mut indented = String::from("(\n  ");
     for c in sql.chars() {
@@ -244,21 +248,19 @@ pub fn unique(stem: &str, taken: &mut HashSet<String>) -> String {
     names.find(|name| taken.insert(name.clone())).expect("the numbers never end")
 }
 
-/// Names that a table's columns cannot have.
-const SYSTEM_COLUMNS: [&str; 8] = ["", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid", "rowid"];
-
 impl Lowering<'_> {
     /// The query's rows, as a `WITH` query named after `label`. Its order's keys are selected too.
     pub fn finish(&mut self, mut query: Query, label: &str) -> Rows {
         query.keep(query.order.clone().into_iter().map(|key| key.id));
-        let mut taken = HashSet::from(SYSTEM_COLUMNS.map(String::from));
+        let mut taken = HashSet::new();
         let mut columns = BTreeMap::new();
         let mut items = Vec::new();
         for (id, sql) in &query.selected {
             let name = &self.columns[id.0].name;
-            let is_users = id.0 < self.program.columns.len();
-            let name = if is_users { name.trim_start_matches(|c: char| !c.is_alphanumeric()) } else { name };
-            let name = quote::name(&unique(name, &mut taken));
+            // A user's column ends in `_`, which none of the lowering's own names and aliases does.
+            let is_helper = id.0 >= self.program.columns.len() && name.starts_with('_');
+            let stem = if is_helper { name } else { name.trim_start_matches(|c: char| !c.is_alphanumeric()) };
+            let name = quote::name(&(unique(stem, &mut taken) + if is_helper { "" } else { "_" }));
             // Trino cannot store a NULL of no type.
             let is_untyped = self.engine == Engine::Trino && *self.ty(*id) == Type::Null;
             items.push(aliased(if is_untyped { "NULL::text" } else { sql }, &name));

@@ -3,7 +3,8 @@
 use super::Lowering;
 use super::needs::Live;
 use super::query::{Query, Rows};
-use crate::crs::Crs;
+use super::shapes::Edges;
+use crate::crs::{Crs, CrsKind};
 use crate::ir::{ColumnId, Expr, LookupTable, Measure, Metric, Pipeline};
 use crate::sql::expr::{self, Context};
 use crate::types::{Engine, Type};
@@ -26,7 +27,7 @@ impl<'a> Lowering<'a> {
     pub fn srid(&self) -> String {
         match (&self.mapping.crs, &self.visible_srid) {
             (None, Some(query)) => query.clone(),
-            (crs, _) => crs.as_ref().and_then(|crs| crs.epsg).unwrap_or(0).to_string(),
+            (crs, _) => crs.as_ref().and_then(|crs| crs.srid()).unwrap_or(0).to_string(),
         }
     }
 
@@ -82,7 +83,28 @@ impl Context for Scope<'_, '_> {
     }
 
     fn column(&mut self, id: ColumnId) -> String {
-        self.query.sql(id)
+        if let Some(stand_in) = self.lowering.stand_ins.get(&id) {
+            return self.query.sql(*stand_in);
+        }
+        match (self.as_stored(id), &self.lowering.mapping.crs) {
+            (Some(stored), Some(crs)) => self.lowering.placed(&stored, crs, Edges::GreatCircles),
+            _ => self.query.sql(id),
+        }
+    }
+
+    fn as_stored(&self, id: ColumnId) -> Option<String> {
+        self.lowering.spherical.contains(&id).then(|| self.query.sql(id))
+    }
+
+    fn transform(&mut self, geometry: &str, from: &Crs, to: &Crs, is_point: bool) -> String {
+        let moved =
+            self.lowering.transform(geometry, from, to, if is_point { Edges::None } else { Edges::Straight });
+        let may_wrap = is_point && from.kind == CrsKind::LonLat && !self.lowering.needs.is_planar();
+        if may_wrap { self.lowering.placed(&moved, to, Edges::None) } else { moved }
+    }
+
+    fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String {
+        self.lowering.relation(function, sides)
     }
 
     fn lookup(&mut self, table: &LookupTable, key: &str) -> String {

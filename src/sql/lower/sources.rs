@@ -2,22 +2,20 @@
 //! and copies a file to the server.
 
 use super::Lowering;
+use super::guards::recorded_crs;
 use super::inputs::Layer;
 use super::needs::Wanted;
 use super::query::{Query, Rows, nested};
-use crate::catalog::{GeometryFacts, Location, Shape};
+use crate::catalog::{Description, GeometryFacts, Location, Shape};
 use crate::crs::{Crs, CrsKind};
 use crate::ir::{ColumnId, GeometryColumns, Source};
-use crate::sql::{Action, Staging, Tally, expr, quote, read};
+use crate::sql::{Action, Staging, Tally, quote, read};
 use crate::types::{Engine, Type};
 
 const ALIAS: &str = "_source";
 
 /// The type of a row's place in a PostgreSQL table.
 const ADDRESS: &str = "tid";
-
-/// No projection puts a place on Earth this many metres from its origin.
-const FARTHEST_METRES: f64 = 1e8;
 
 impl Lowering<'_> {
     pub fn source(&mut self, source: &Source, wanted: &Wanted) -> Layer {
@@ -26,7 +24,11 @@ impl Lowering<'_> {
             return self.load(source, wanted, may_be_invalid(source));
         }
         let server = std::mem::replace(&mut self.engine, Engine::Duckdb);
-        let layer = self.load(source, wanted, may_be_invalid(source));
+        let mut layer = self.load(source, wanted, may_be_invalid(source));
+        if server == Engine::Trino {
+            layer.rows = self.placed_for_good(&layer, &source.name);
+            self.spherical.clear();
+        }
         self.engine = server;
         self.stage(source, layer)
     }
@@ -53,9 +55,13 @@ impl Lowering<'_> {
         for name in &wanted.names {
             let id = self.new_column(name.trim_start_matches('_'), type_of(source, name));
             let mut sql = read::column(source, ALIAS, name, self.engine);
+            if facts(source, name).is_some_and(is_spherical) {
+                self.spherical.insert(id);
+            }
             let own = facts(source, name).and_then(|facts| facts.crs.as_ref());
             if let Some((from, to)) = own.zip(layer.crs.as_ref()).filter(|(from, to)| !from.is_same_as(to)) {
-                sql = expr::transform(&sql, from, to, self.engine);
+                sql = self.transform(&sql, from, to, self.edges_of(id));
+                self.note_reprojection(id, from, to);
             }
             query.add(id, sql);
             layer.named.insert(name.clone(), id);
@@ -65,6 +71,7 @@ impl Lowering<'_> {
             query.add(id, ALIAS);
             layer.unseen = Some(id);
         }
+        let mut srid = None;
         if wanted.geom && source.geometry.is_some() {
             let id = self.new_column("geom", Type::Geometry);
             query.add(id, read::geometry(source, ALIAS, self.engine));
@@ -75,9 +82,17 @@ impl Lowering<'_> {
             if self.options.detailed_sources.contains(&source.name) {
                 self.detailed.insert(id);
             }
+            if geometry_facts(source).is_some_and(is_spherical) && own_crs.is_some_and(|crs| crs.is_angular) {
+                self.spherical.insert(id);
+            }
+            if let Some(sql) = read::stated_srid(source, ALIAS, self.engine) {
+                let id = *srid.insert(self.helper("srid", Type::Int));
+                query.add(id, sql);
+            }
         }
 
         let rows = self.finish(query, "reading");
+        let keys = rows.order[..1].to_vec();
         let is_changed = layer.geom.is_some() && (self.reprojection(source).is_some() || repairs);
         layer.rows = if self.engine == Engine::Trino {
             self.copy_on_cluster(source, rows, layer.geom)
@@ -86,6 +101,22 @@ impl Lowering<'_> {
         } else {
             self.copy(source, rows, layer.geom)
         };
+        if let Some(stated) = srid {
+            let mut query = Query::of(&layer.rows, "r");
+            query.order = Some(keys)
+                .filter(|keys| keys.iter().all(|key| layer.rows.has(key.id)))
+                .unwrap_or(query.order);
+            let first = format!(
+                "(SELECT min(nullif({}, 0)) FROM {} AS r)",
+                layer.rows.columns[&stated], layer.rows.from
+            );
+            self.guard_srids(
+                source,
+                query,
+                stated,
+                &read::expected_srid(source).map_or(first, |srid| srid.to_string()),
+            );
+        }
         layer
     }
 
@@ -98,7 +129,7 @@ impl Lowering<'_> {
             query.order.push(id.into());
         }
         let table = source.description.as_ref().filter(|_| self.engine == Engine::Postgis);
-        if table.is_some_and(|table| !source.key.is_empty() && table.primary_key == source.key) {
+        if table.is_some_and(|table| is_unique_key(source, table)) {
             return true;
         }
         let has_address = table.is_some_and(|table| table.is_plain_table);
@@ -119,11 +150,14 @@ impl Lowering<'_> {
 
     /// A server's table as it stands, so that its index serves.
     fn in_place(&mut self, source: &Source, rows: Rows, geom: Option<ColumnId>) -> Rows {
-        let is_indexed = geometry_facts(source).is_some_and(|facts| facts.indexed && !facts.geography);
+        let is_indexed = is_indexed(source);
         let indexed = geom.filter(|_| is_indexed);
         let rows = Rows { from: nested(&rows.statement()), with: Vec::new(), indexed, ..rows };
         let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
         if let Some((geom, crs)) = geom.zip(crs.filter(|crs| crs.kind == CrsKind::LonLat)) {
+            if is_indexed && !self.options.wrapping_sources.contains(&source.name) {
+                self.in_range.insert(geom);
+            }
             let query = self.impossible_rows(&rows, geom, crs);
             self.guard_coordinates(source, query, geom, crs);
         }
@@ -138,17 +172,20 @@ impl Lowering<'_> {
         let (mut unplaced, mut repaired) = (None, None);
         if let Some(geom) = geom {
             carried.insert(keys[0].id);
-            if let Some(to) = self.reprojection(source).cloned() {
-                let flag = self.helper("impossible", Type::Bool);
-                rows = self.reproject(source, &rows, geom, &to, flag);
-                unplaced = Some(flag);
+            if let Some(GeometryColumns::One(_)) = source.geometry.as_ref().map(|geometry| &geometry.from) {
+                let flag = *repaired.insert(self.helper("repaired", Type::Bool));
+                rows = self.mend(&rows, geom, flag);
                 carried.insert(flag);
             }
-            if may_be_invalid(source) {
-                let flag = self.helper("repaired", Type::Bool);
-                rows = self.repair(&rows, geom, flag);
-                repaired = Some(flag);
+            if let Some(to) = self.reprojection(source).cloned() {
+                let flag = *unplaced.insert(self.helper("impossible", Type::Bool));
+                rows = self.reproject(source, &rows, geom, &to, flag);
                 carried.insert(flag);
+            }
+            // Whether great circles cross cannot be told in the plane.
+            if let Some(flag) = repaired.filter(|_| may_be_invalid(source) && !self.spherical.contains(&geom))
+            {
+                rows = self.repair(&rows, geom, flag);
             }
         }
         let rows = self.numbered(rows, &carried);
@@ -183,11 +220,15 @@ impl Lowering<'_> {
         let mut query = Query::of(rows, "r");
         let raw = query.sql(geom);
         let own = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
-        let possible = own.map_or("true".to_owned(), |crs| self.is_possible(&raw, crs));
+        let possible = own.map_or("true".to_owned(), |crs| self.is_possible(&raw, crs, true));
         query.add(flag, format!("NOT {possible}"));
         let moved = match (own, self.engine) {
-            (Some(from), engine) => expr::transform(&raw, from, to, engine),
-            (None, Engine::Postgis | Engine::Trino) => match to.epsg {
+            (Some(from), _) => {
+                let moved = self.transform(&raw, from, to, self.edges_of(geom));
+                self.note_reprojection(geom, from, to);
+                moved
+            }
+            (None, Engine::Postgis | Engine::Trino) => match to.srid() {
                 Some(srid) => format!("ST_Transform({raw}, {srid})"),
                 None => format!("ST_Transform({raw}, {}::text)", quote::text(&to.definition)),
             },
@@ -211,99 +252,66 @@ impl Lowering<'_> {
 
         // DuckDB answers with infinities where PostGIS fails.
         let mut query = Query::of(&moved, "r");
-        query.add(flag, format!("{} OR NOT {}", query.sql(flag), self.is_possible(&query.sql(geom), to)));
+        query.add(
+            flag,
+            format!("{} OR NOT {}", query.sql(flag), self.is_possible(&query.sql(geom), to, true)),
+        );
         query.keep(moved.ids());
         self.finish(query, "checked")
     }
 
-    /// The rows are tested one by one only if their extent, which is quick to find, is impossible.
-    fn impossible_rows(&self, rows: &Rows, geom: ColumnId, crs: &Crs) -> Query {
-        let extent = if self.engine == Engine::Duckdb { "ST_Extent_Agg" } else { "ST_Extent" };
-        let extent =
-            format!("SELECT {extent}({})::geometry AS box FROM {} AS r", rows.columns[&geom], rows.from);
-        let is_suspect = format!("(SELECT NOT {}\n  FROM ({extent}) AS whole)", self.is_possible("box", crs));
-        let mut query = Query::of(rows, "r");
-        query.filter(format!(
-            "CASE WHEN {is_suspect}\n  THEN NOT {} END",
-            self.is_possible(&query.sql(geom), crs)
-        ));
-        query
+    /// Mends what no engine can compute with, and sets `flag` in those rows.
+    fn mend(&mut self, rows: &Rows, geom: ColumnId, flag: ColumnId) -> Rows {
+        let (raw, shape) = (Query::of(rows, "r").sql(geom), self.shapes.get(&geom).copied());
+        let (is_broken, mended) = (self.is_broken(&raw, shape), self.mended(&raw, shape));
+        let mended = self.labelled_as(&mended, &raw);
+        self.replace_where(rows, geom, flag, is_broken, mended)
     }
 
-    /// True for empty geometry, and NULL for NULL.
-    pub fn is_possible(&self, geometry: &str, crs: &Crs) -> String {
-        let (x, y) = match crs.kind {
-            // In the plane nothing wraps around, so data that runs on past the antimeridian does no harm.
-            CrsKind::LonLat if self.needs.is_planar() && self.mapping.crs.as_ref() == Some(crs) => {
-                (360.0, 90.000001)
-            }
-            // Rounding leaves whole-world data a hair outside.
-            CrsKind::LonLat => (180.000001, 90.000001),
-            CrsKind::Projected { metres_per_unit } => {
-                let farthest = (FARTHEST_METRES / metres_per_unit).round();
-                (farthest, farthest)
-            }
-            CrsKind::Distorted => (FARTHEST_METRES, FARTHEST_METRES * 10.0),
-        };
-        let reach = |axis| format!("greatest(-ST_{axis}Min({geometry}), ST_{axis}Max({geometry}))");
-        format!("(ST_IsEmpty({geometry}) OR {} <= {x} AND {} <= {y})", reach("X"), reach("Y"))
-    }
-
-    /// Stops the run at the first row that `query` finds.
-    pub fn guard_coordinates(&mut self, source: &Source, mut query: Query, geom: ColumnId, crs: &Crs) {
-        let keys = query.order.clone();
-        let row = match source.key.first() {
-            Some(key) => format!("the row with {key} = "),
-            None => "row ".to_owned(),
-        };
-        let geom = query.sql(geom);
-        let far = |axis| {
-            let (low, high) = (format!("ST_{axis}Min({geom})"), format!("ST_{axis}Max({geom})"));
-            format!("CASE WHEN -{low} > {high} THEN {low} ELSE {high} END")
-        };
-        let (x, y) = (far("X"), far("Y"));
-        let name = crs.epsg.map_or("its CRS".to_owned(), |code| format!("EPSG:{code}"));
-        let cause = |cause: &str| quote::text(&format!("), which is impossible in {name}: {cause}"));
-        let cause = match crs.kind {
-            CrsKind::LonLat => format!(
-                "CASE\n    WHEN abs({x}) > 1e300 THEN {}\n    WHEN abs({x}) <= 90 AND abs({y}) <= 180 THEN {}\n    \
-                 WHEN abs({x}) <= 360 AND abs({y}) <= 90 THEN {}\n    ELSE {} END",
-                quote::text("), where the working CRS does not reach: choose one that covers all the data"),
-                cause("longitude and latitude are probably swapped"),
-                cause("longitudes must lie between -180 and 180"),
-                cause("these look like projected coordinates, so `crs=` is probably wrong"),
-            ),
-            _ => cause("`crs=` is probably wrong, or the working CRS does not reach that far"),
-        };
-        let start = quote::text(&format!("in `{}`, {row}", source.name));
-        let id = query.sql(keys[0].id);
-        let join = if self.engine == Engine::Trino { "format('%s%s%s%s%s%s%s', " } else { "concat(" };
-        let problem =
-            format!("{join}{start}, {id}, ' lies at (',\n  {x}, ', ',\n  {y},\n  {cause}) AS problem");
-        let ordering = self.ordering(&mut query, &keys);
-        query.clause(format!("ORDER BY {ordering} LIMIT 1"));
-        let comment = format!("Stop if {} has impossible coordinates", source.name);
-        self.push(comment, Action::Guard(query.statement(&[problem])));
-    }
-
-    /// Makes invalid polygons valid, and sets `flag` in their rows.
+    /// Makes invalid polygons valid, and sets `flag` in their rows too.
     fn repair(&mut self, rows: &Rows, geom: ColumnId, flag: ColumnId) -> Rows {
-        let mut query = Query::of(rows, "r");
-        let raw = query.sql(geom);
-        query.add(flag, format!("CASE WHEN ST_Dimension({raw}) = 2 THEN NOT ST_IsValid({raw}) END"));
+        let query = Query::of(rows, "r");
+        let (raw, was_mended) = (query.sql(geom), query.sql(flag));
+        let is_invalid = format!("CASE WHEN ST_Dimension({raw}) = 2 THEN NOT ST_IsValid({raw}) END");
+        let valid = self.made_valid(&raw);
+        let invalid = self.helper("invalid", Type::Bool);
+        let rows = self.replace_where(rows, geom, invalid, is_invalid, valid);
+        let mut query = Query::of(&rows, "r");
+        query.add(flag, format!("{was_mended} OR {}", query.sql(invalid)));
         query.keep(rows.ids());
+        self.finish(query, "counted")
+    }
+
+    /// Adds `condition` as `flag`, and gives `geom` the `value` where it holds. Both read the alias `r`.
+    fn replace_where(
+        &mut self,
+        rows: &Rows,
+        geom: ColumnId,
+        flag: ColumnId,
+        condition: String,
+        value: String,
+    ) -> Rows {
+        let mut query = Query::of(rows, "r");
+        query.keep(rows.ids());
+        query.add(flag, condition);
         self.fence(&mut query);
         let judged = self.finish(query, "judged");
-
-        // A polygon stays a polygon: the spikes that repair leaves as lines are dropped.
         let mut query = Query::of(&judged, "r");
-        let valid = format!("ST_MakeValid({raw})");
-        let is_collection = format!("upper(ST_GeometryType({raw})::text) LIKE '%COLLECTION'");
-        let repaired =
-            format!("CASE WHEN {is_collection} THEN {valid} ELSE ST_CollectionExtract({valid}) END");
-        query.add(geom, format!("CASE WHEN {} THEN {repaired} ELSE {raw} END", query.sql(flag)));
+        query.add(geom, format!("CASE WHEN {} THEN {value} ELSE {} END", query.sql(flag), query.sql(geom)));
         query.keep(judged.ids());
+        self.fence(&mut query);
         self.finish(query, "repaired")
+    }
+
+    /// Trino can neither follow a great circle nor cut a shape, so a file's rows arrive with that done.
+    fn placed_for_good(&mut self, layer: &Layer, label: &str) -> Rows {
+        let placing = layer.geom.zip(layer.crs.as_ref()).filter(|(geom, _)| self.needs_placing(*geom));
+        let Some((geom, crs)) = placing else { return layer.rows.clone() };
+        let mut query = Query::of(&layer.rows, "r");
+        query.add(geom, self.placed(&query.sql(geom), crs, self.edges_of(geom)));
+        query.keep(layer.rows.ids());
+        let rows = self.finish(query, "placed");
+        self.store(rows, label, &format!("Cut {label} at the antimeridian"))
     }
 
     fn stage(&mut self, source: &Source, mut layer: Layer) -> Layer {
@@ -330,75 +338,33 @@ impl Lowering<'_> {
             query: format!("SELECT {names} FROM {}", rows.from),
             table: table.clone(),
             columns: columns.into_iter().map(|(name, ty)| (name.trim_matches('"').to_owned(), ty)).collect(),
-            srid: layer.crs.as_ref().and_then(|crs| crs.epsg).unwrap_or(0),
+            srid: layer.crs.as_ref().and_then(|crs| crs.srid()).unwrap_or(0),
         };
         self.push(format!("Copy {} to the server", source.name), Action::Stage(staging));
         rows.from = table;
         layer
     }
-
-    /// Where the mapping's CRS is not visible, stops the script unless its sources share one in metres.
-    pub fn guard_assumed_metres(&mut self) {
-        let Some(sources) = self.needs.assumed_metres.get(&self.mapping_index) else { return };
-        let engine = self.engine;
-        let recorded = sources.iter().map(|index| {
-            let source = &self.program.sources[*index];
-            format!("SELECT {} AS name, {} AS crs", quote::text(&source.name), recorded_crs(source, engine))
-        });
-        let recorded = nested(&recorded.collect::<Vec<_>>().join("\nUNION ALL\n"));
-        let (known, definition) = match engine {
-            Engine::Postgis | Engine::Trino => {
-                ("spatial_ref_sys AS k ON k.srid::text = s.crs", "k.proj4text")
-            }
-            Engine::Duckdb => ("duckdb_coordinate_systems() AS k ON k.crs_name = s.crs", "k.wkt2_2019"),
-        };
-        let (in_metres, distorted) = match engine {
-            Engine::Postgis | Engine::Trino => ("%+units=m %", ["%+proj=merc %", "%+proj=eqc %"]),
-            Engine::Duckdb => {
-                ("%PROJCRS%ORDER[2],LENGTHUNIT[\"metre\"%", ["%METHOD[\"Mercator%", "%Pseudo-Mercator%"])
-            }
-        };
-        let is_ground = format!(
-            "{definition} || ' ' LIKE '{in_metres}' AND {definition} NOT LIKE '{}' AND {definition} NOT LIKE '{}'",
-            distorted[0], distorted[1]
-        );
-        let advice = "Compile with --db, or add crs= to the source.";
-        let query = format!(
-            "WITH recorded AS {recorded}\n\
-             SELECT concat('This script measures metres in the plane, in one CRS, but the CRS of ', s.name, ' is ',\n  \
-             coalesce(nullif(s.crs, '0'), 'not recorded'), '. {advice}') AS problem\n\
-             FROM recorded AS s\nLEFT JOIN {known}\n\
-             WHERE s.crs <> 'empty' AND (({is_ground}) IS NOT TRUE\n  OR s.crs <> (SELECT min(crs) FROM recorded))\n  \
-             OR s.crs IS NULL"
-        );
-        self.push("Stop unless the sources share one CRS, in metres", Action::Guard(query));
-    }
-}
-
-/// SQL for the CRS that a source's data records, as text; `empty` if it has no geometry at all.
-fn recorded_crs(source: &Source, engine: Engine) -> String {
-    let geometry = source.geometry.as_ref();
-    if let Some(crs) = geometry.and_then(|geometry| geometry.crs.as_ref()) {
-        return quote::text(&match engine {
-            Engine::Postgis | Engine::Trino => crs.epsg.unwrap_or(0).to_string(),
-            Engine::Duckdb => crs.definition.clone(),
-        });
-    }
-    let Some(GeometryColumns::One(column)) = geometry.map(|geometry| &geometry.from) else {
-        return "NULL::text".into();
-    };
-    let (column, from) = (quote::name(column), read::scan(source).from);
-    let crs = match engine {
-        Engine::Postgis | Engine::Trino => format!("ST_SRID({column})::text"),
-        Engine::Duckdb => format!("ST_CRS({column})"),
-    };
-    let first = format!("SELECT {crs} AS crs FROM {from} AS t WHERE {column} IS NOT NULL LIMIT 1");
-    format!("(SELECT CASE WHEN count(*) = 0 THEN 'empty' ELSE min(crs) END FROM ({first}) AS t)")
 }
 
 fn type_of(source: &Source, name: &str) -> Type {
     let declared = source.columns.iter().find(|(column, _)| column == name);
     declared.map_or(Type::Unknown, |(_, ty)| ty.clone())
+}
+
+/// Whether the table's own constraint tells its rows apart by the source's key, as that is read.
+fn is_unique_key(source: &Source, table: &Description) -> bool {
+    let is_exact = |name: &String| {
+        let stored = table.columns.iter().find(|column| column.name == *name);
+        stored.is_some_and(|stored| stored.ty != Type::Float && stored.ty == type_of(source, name))
+    };
+    !source.key.is_empty()
+        && table.primary_key == source.key
+        && !table.has_children
+        && source.key.iter().all(is_exact)
+}
+
+fn is_spherical(facts: &GeometryFacts) -> bool {
+    facts.geography && !matches!(facts.shape, Some(Shape::Point | Shape::Points))
 }
 
 fn facts<'a>(source: &'a Source, name: &str) -> Option<&'a GeometryFacts> {
@@ -417,6 +383,11 @@ fn shape_of(source: &Source) -> Option<Shape> {
         GeometryColumns::One(_) => geometry_facts(source)?.shape,
         GeometryColumns::Coordinates { .. } => Some(Shape::Point),
     }
+}
+
+/// Whether an index of the table can serve a search.
+pub fn is_indexed(source: &Source) -> bool {
+    geometry_facts(source).is_some_and(|facts| facts.indexed && !facts.geography)
 }
 
 pub fn is_points(source: &Source) -> bool {

@@ -4,6 +4,7 @@
 use super::Lowering;
 use super::query::Query;
 use super::routine::Routine;
+use super::shapes::Edges;
 use crate::crs::{Crs, CrsKind};
 use crate::ir::{Measure, Metric};
 use crate::sql::{expr, quote};
@@ -30,7 +31,7 @@ impl Lowering<'_> {
     pub fn measure(&mut self, measure: Measure, metric: Metric, geometry: &str) -> String {
         if metric == Metric::Spheroid {
             let routine = self.ground_measure(measure);
-            return format!("{routine}({})", self.in_degrees(geometry));
+            return format!("{routine}({})", self.in_degrees(geometry, Edges::Straight));
         }
         let metres_per_unit = unit_of(metric);
         if self.engine == Engine::Trino {
@@ -60,11 +61,9 @@ impl Lowering<'_> {
     }
 
     /// Geometry of the working CRS, in longitude and latitude.
-    pub fn in_degrees(&self, geometry: &str) -> String {
+    pub fn in_degrees(&mut self, geometry: &str, edges: Edges) -> String {
         match &self.mapping.crs {
-            Some(crs) if crs.kind != CrsKind::LonLat => {
-                expr::transform(geometry, crs, &Crs::wgs84(), self.engine)
-            }
+            Some(crs) if crs.kind != CrsKind::LonLat => self.transform(geometry, crs, &Crs::wgs84(), edges),
             _ => geometry.to_owned(),
         }
     }
@@ -296,10 +295,24 @@ impl Lowering<'_> {
             Measure::Area => ("ground_area", "ST_Normalize(ST_CollectionExtract(v_geom, 3))"),
         };
         let edges = self.edges();
-        let sum = match self.engine {
-            Engine::Duckdb => format!("list_sum([{term}\n    FOR v_e IN {edges}({shape})])"),
-            _ => format!("(SELECT sum({term})\n    FROM {edges}({shape}) AS v_e)"),
+        let sum = |condition: &str| match self.engine {
+            Engine::Duckdb => {
+                format!("coalesce(list_sum([{term}\n    FOR v_e IN {edges}({shape}) IF {condition}]), 0)")
+            }
+            _ => format!(
+                "(SELECT coalesce(sum({term}), 0)\n    FROM {edges}({shape}) AS v_e WHERE {condition})"
+            ),
         };
+        let mut total = format!("abs({})", sum("true"));
+        // Where a polygon is cut at the antimeridian, it has no border.
+        if measure == Measure::Length {
+            let [east, west] = ["", "-"]
+                .map(|sign| sum(&format!("least({sign}v_e.x, {sign}(v_e.x + v_e.dx)) > 179.999999")));
+            total += &format!(
+                "\n    - CASE WHEN ST_XMax(v_geom) - ST_XMin(v_geom) BETWEEN 359.999998 AND 360.000002 AND ST_Dimension(v_geom) = 2\n    \
+                 THEN 2 * least({east}, {west}) ELSE 0 END"
+            );
+        }
         // A routine of its own: PL/pgSQL starts an executor for any expression that holds a subquery.
         let by_edges = self.define(Routine {
             name: &format!("{name}_by_edges"),
@@ -307,7 +320,7 @@ impl Lowering<'_> {
             shortcut: None,
             locals: Vec::new(),
             returns: Float,
-            result: format!("abs(coalesce({sum}, 0))"),
+            result: total,
         });
         let small = match measure {
             Measure::Length => match self.engine {
@@ -365,7 +378,7 @@ impl Lowering<'_> {
 pub fn unit_of(metric: Metric) -> f64 {
     match metric {
         Metric::Plane { metres_per_unit } => metres_per_unit,
-        Metric::AssumedMetres | Metric::Spheroid => 1.0,
+        Metric::Units | Metric::AssumedMetres | Metric::Spheroid => 1.0,
     }
 }
 

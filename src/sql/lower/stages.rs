@@ -30,6 +30,10 @@ impl Lowering<'_> {
         if !matches!(step.kind, StepKind::Derive(_)) {
             rows = self.tally_cast_losses(rows, &needs::reads(step, after).expressions);
         }
+        let rows = self.fit_to_measure(rows, step, after);
+        let reads = needs::reads(step, after);
+        let (given, is_reprojected) =
+            (rows.ids(), reads.columns.iter().any(|id| self.reprojected.contains(id)));
         let rows = match &step.kind {
             StepKind::Match(step) => self.match_step(rows, step, before, after),
             StepKind::Derive(derived) => self.derive(rows, &needs::live_items(derived, after), after),
@@ -50,7 +54,14 @@ impl Lowering<'_> {
             StepKind::Append { input, columns } => self.append(rows, input, columns, before, after),
             StepKind::Explode { whole, part, number } => self.explode(&rows, *whole, *part, *number, after),
         };
-        self.settle(rows, &needs::reads(step, after).expressions)
+        if is_reprojected {
+            let made = rows
+                .ids()
+                .into_iter()
+                .filter(|id| !given.contains(id) && self.columns[id.0].ty == Type::Geometry);
+            self.reprojected.extend(made);
+        }
+        self.settle(rows, &reads.expressions)
     }
 
     /// Stores rows whose step can fail on bad data, so that the engine's error points at that step.
@@ -79,6 +90,7 @@ impl Lowering<'_> {
                 now.iter().partition(|(_, expr)| matches!(expr.kind, ExprKind::Column(_)));
             for (id, expr) in renamed {
                 rows.columns.insert(*id, rows.columns[&expr.columns()[0]].clone());
+                self.inherit(*id, expr.columns()[0]);
             }
             if computed.is_empty() {
                 continue;
@@ -93,6 +105,7 @@ impl Lowering<'_> {
             }
             self.fence(&mut query);
             rows = self.finish(query, "derived");
+            rows = self.told_apart(rows, &expressions);
             rows = self.settle(rows, &[]);
         }
         rows
@@ -162,7 +175,21 @@ impl Lowering<'_> {
             query.add(id, sql);
             query.order.insert(index, Key { id, descending: key.descending });
         }
-        self.finish(query, "sorted")
+        let rows = self.finish(query, "sorted");
+        self.told_apart(rows, &keys.iter().map(|key| &key.expr).collect::<Vec<_>>())
+    }
+
+    /// Keeps the rows' order total where raw SQL may have made several of one.
+    fn told_apart(&mut self, rows: Rows, expressions: &[&Expr]) -> Rows {
+        if self.engine == Engine::Trino || !expressions.iter().any(|expr| expr.holds_raw_sql()) {
+            return rows;
+        }
+        let mut query = Query::of(&rows, "r");
+        query.keep(rows.ids());
+        let copy = self.helper("copy", Type::Int);
+        query.add(copy, "row_number() OVER ()");
+        query.order.push(copy.into());
+        self.finish(query, "told_apart")
     }
 
     pub fn limit(&mut self, rows: &Rows, count: u64, live: &Live) -> Rows {
@@ -182,9 +209,9 @@ impl Lowering<'_> {
         before: &Live,
         after: &Live,
     ) -> Rows {
-        let rows = self.numbered(rows, before);
         let carried = before.iter().copied().chain(keys.iter().map(|(id, _)| *id)).collect();
         let rows = self.derive(rows, &keys.iter().collect::<Vec<_>>(), &carried);
+        let rows = self.numbered(rows, &carried);
         let mut query = Query::of(&rows, "r");
         let row = query.sql(rows.row_id());
         let mut grouping = Vec::new();
@@ -269,6 +296,9 @@ impl Lowering<'_> {
     ) -> Rows {
         let mut query = Query::of(rows, "r");
         query.keep(live.iter().copied());
+        if self.spherical.contains(&whole) {
+            self.spherical.insert(part);
+        }
         let whole = query.sql(whole);
         match self.engine {
             Engine::Trino => {

@@ -16,8 +16,9 @@ pub fn geometry(source: &Source, alias: &str, engine: Engine) -> String {
         GeometryColumns::Coordinates { x, y } => {
             let [x, y] = [x, y].map(|name| value(name).to_type(&Type::Float));
             if engine == Engine::Trino {
-                return format!("ST_AsBinary(ST_Point({x}, {y}))");
+                return format!("CASE WHEN NOT is_nan({x} + {y}) THEN ST_AsBinary(ST_Point({x}, {y})) END");
             }
+            let [x, y] = [x, y].map(|axis| format!("nullif({axis}, 'NaN'::float8)"));
             let function = if engine == Engine::Duckdb { "ST_Point" } else { "ST_MakePoint" };
             (format!("{function}({x}, {y})"), None)
         }
@@ -31,13 +32,66 @@ pub fn geometry(source: &Source, alias: &str, engine: Engine) -> String {
             (sql, facts.and_then(|facts| facts.srid))
         }
     };
-    let srid = geometry.crs.as_ref().map(|crs| crs.epsg.unwrap_or(0));
+    let srid = geometry.crs.as_ref().map(|crs| crs.srid().unwrap_or(0));
     match srid {
         Some(srid) if engine == Engine::Postgis && Some(srid) != stored_srid => {
             format!("ST_SetSRID({sql}, {srid})")
         }
         _ => sql,
     }
+}
+
+/// SQL for the SRID that the scanned row `alias` states, unless no row can have one of its own.
+pub fn stated_srid(source: &Source, alias: &str, engine: Engine) -> Option<String> {
+    let GeometryColumns::One(name) = &source.geometry.as_ref()?.from else { return None };
+    let Value { sql, engine, ty, stored_as, .. } = Value::of(source, alias, name, engine);
+    let is_binary = matches!(stored_as.as_str(), "blob" | "bytea" | "varbinary");
+    let in_hex = |hex: &str| {
+        let bytes = |places: [u8; 4]| places.map(|at| format!("substr({hex}, {at}, 2)")).join(" || ");
+        let number = |digits: String| match engine {
+            Engine::Duckdb => format!("try_cast('0x' || {digits} AS bigint)"),
+            Engine::Postgis => format!("('x' || {digits})::bit(32)::bigint"),
+            Engine::Trino => format!("from_base({digits}, 16)"),
+        };
+        // EWKB sets a bit of the type, and puts the SRID after it.
+        let flagged = |at: u8| format!("upper(substr({hex}, {at}, 1)) IN ('2', '6', 'A', 'E')");
+        format!(
+            "CASE WHEN substr({hex}, 1, 2) = '01' AND {} THEN {}\n    WHEN substr({hex}, 1, 2) = '00' AND {} THEN {} END",
+            flagged(9),
+            number(bytes([17, 15, 13, 11])),
+            flagged(3),
+            number(format!("substr({hex}, 11, 8)"))
+        )
+    };
+    Some(match (engine, ty) {
+        (Engine::Postgis, Type::Geometry) if stored_as.contains(',') => return None,
+        (Engine::Postgis, Type::Geometry | Type::Unknown) => format!("ST_SRID({sql}::geometry)"),
+        (_, Type::Geometry | Type::Unknown) => return None,
+        (Engine::Postgis, _) if is_binary => in_hex(&format!("encode(substr({sql}, 1, 9), 'hex')")),
+        (Engine::Duckdb, _) if is_binary => in_hex(&format!("hex({sql}[1:9])")),
+        (Engine::Trino, _) if is_binary => in_hex(&format!("to_hex(substr({sql}, 1, 9))")),
+        _ => {
+            let text = format!("ltrim({sql}::text)");
+            let found = |pattern: &str| match engine {
+                Engine::Postgis => format!("substring({text} FROM '{pattern}')::bigint"),
+                _ => format!("try_cast(regexp_extract({text}, '{pattern}', 1) AS bigint)"),
+            };
+            format!(
+                "CASE substr({text}, 1, 1) WHEN '0' THEN {}\n    WHEN '{{' THEN {}\n    WHEN 'S' THEN {ewkt} WHEN 's' THEN {ewkt} END",
+                in_hex(&text),
+                found(r#""name"\s*:\s*"[^"]*EPSG[^"]*:([0-9]+)""#),
+                ewkt = found("^[^;]*=([0-9]+)"),
+            )
+        }
+    })
+}
+
+/// The SRID that every row must state, if it states one. Where it is not known, they must all agree.
+pub fn expected_srid(source: &Source) -> Option<u32> {
+    let geometry = source.geometry.as_ref().filter(|_| source.description.is_some())?;
+    let GeometryColumns::One(name) = &geometry.from else { return None };
+    let sampled = stored(source, name).and_then(|column| column.geometry.as_ref()?.srid);
+    sampled.or_else(|| geometry.crs.as_ref()?.srid())
 }
 
 impl Value {

@@ -8,7 +8,7 @@ mod trino;
 
 pub use convert::HAS_ZONE;
 pub use file::{attach, gdal_call, parquet_call, path_literal, stand_in};
-pub use geometry::geometry;
+pub use geometry::{expected_srid, geometry, stated_srid};
 pub use guards::JUST_DESCRIBED;
 
 use crate::catalog::{FilePart, Location, Reader, Spelling, StoredColumn};

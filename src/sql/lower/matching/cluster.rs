@@ -61,8 +61,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn related_on_cluster(&mut self, search: &Search, predicate: Predicate) -> Pairs {
-        let mut query =
-            self.join_smaller(search, |row, candidate| super::join::test(predicate, row, candidate));
+        let mut query = self.join_smaller(search, |row, candidate| {
+            format!("{}({row}, {candidate})", super::join::function_of(predicate))
+        });
         query.define(search.space().distance, "0::float8".into());
         Pairs { rows: self.tested_pairs(query, search), owner: Some(search.rows.row_id()) }
     }
@@ -266,7 +267,7 @@ impl Lowering<'_> {
              power(greatest(x - box[1], box[2] - x), 2) + power(greatest(y - box[3], box[4] - y), 2))), {runs})) AS bound\n\
              FROM (\n  SELECT id, x, y, max_by(near, CASE WHEN id IS NULL THEN place END)\n    \
              OVER ({by_class}ORDER BY place, id NULLS FIRST ROWS UNBOUNDED PRECEDING) AS near\n  FROM {}\n)",
-            nested(&marks).replace('\n', "\n  ")
+            nested(&marks)
         );
         query.join_text(format!("JOIN {} AS n ON n.id = {}", nested(&bounds), query.sql(rows.row_id())));
         // Generous with rounding: a candidate that ties with the k-th must be found.

@@ -101,7 +101,7 @@ fn sides<'a>(condition: &'a Expr, search: &Search) -> Option<(&'a Expr, &'a Expr
     let ExprKind::Binary { operator: Operator::Equal, left, right } = &condition.kind else { return None };
     let is_plain = |side: &Expr| {
         use crate::types::Type::{Geometry, Json, List};
-        !side.columns().is_empty() && !matches!(side.ty, Geometry | Json | List(_))
+        !side.columns().is_empty() && !side.holds_raw_sql() && !matches!(side.ty, Geometry | Json | List(_))
     };
     [(&**left, &**right), (&**right, &**left)].into_iter().find(|(row, candidate)| {
         is_plain(row)

@@ -3,6 +3,7 @@
 
 use super::super::Lowering;
 use super::super::query::{Query, Rows};
+use super::space::Space;
 use super::{CANDIDATE, Pairs, ROW, Search};
 use crate::ir::{Expr, ExprKind, Predicate};
 use crate::types::Engine;
@@ -10,16 +11,23 @@ use crate::types::Engine;
 /// Smaller tables fit the processor's cache in any order.
 const WORTH_SORTING: u64 = 20_000;
 
-pub fn test(predicate: Predicate, row: &str, candidate: &str) -> String {
-    let function = match predicate {
+pub fn function_of(predicate: Predicate) -> &'static str {
+    match predicate {
         Predicate::Intersects => "ST_Intersects",
         Predicate::Contains => "ST_Contains",
         Predicate::Inside => "ST_Within",
-    };
-    format!("{function}({row}, {candidate})")
+    }
 }
 
 impl Lowering<'_> {
+    /// Whether the predicate holds between the two geometries of `query`.
+    pub(super) fn holds(&mut self, predicate: Predicate, query: &Query, space: Space) -> String {
+        self.relation(
+            function_of(predicate),
+            [space.row, space.candidate].map(|id| (query.sql(id), Some(id))),
+        )
+    }
+
     pub(super) fn related(&mut self, search: &mut Search, predicate: Predicate) -> Pairs {
         let space = search.space();
         let mut queries = Vec::new();
@@ -39,7 +47,10 @@ impl Lowering<'_> {
         if self.engine == Engine::Duckdb {
             queries.extend(self.pairs_by_scanlines(&mut uncut, predicate));
         }
-        queries.push(self.spatial_join(&uncut, |row, candidate| test(predicate, &row, &candidate)));
+        let mut both = Query::of(&uncut.rows, ROW);
+        both.see(&uncut.candidates, CANDIDATE);
+        let test = self.holds(predicate, &both, space);
+        queries.push(self.spatial_join(&uncut, |_, _| test));
         let parts = queries.into_iter().map(|mut query| {
             query.define(space.distance, "0::float8".into());
             self.pairs_of(query, search, &search.conditions.all())
@@ -114,10 +125,13 @@ impl Lowering<'_> {
             joining.push(condition);
         }
         let mut query = Query::of(&search.rows, ROW);
+        let forms = search.space.iter().flat_map(|it| [(it.given.0, it.own.0), (it.given.1, it.own.1)]);
+        self.stand_ins = forms.filter(|(given, own)| given != own).collect();
         query.join("JOIN", &search.candidates, CANDIDATE, |query| {
             let conditions: Vec<_> = joining.iter().map(|condition| self.value(query, condition)).collect();
             if conditions.is_empty() { "true".into() } else { conditions.join(" AND ") }
         });
+        self.stand_ins.clear();
         query.hazards.spatial_join = spatial.is_some();
 
         let owner = Some(search.rows.row_id());

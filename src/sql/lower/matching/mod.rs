@@ -125,15 +125,17 @@ impl Lowering<'_> {
     }
 
     fn find_pairs(&mut self, search: &mut Search, pairing: &Pairing) -> Pairs {
+        // No row can have more pairs, and one more still fits an engine's array.
+        let few = |k: &u32| (*k).min(i32::MAX as u32 - 1);
         match (pairing, self.engine) {
             (Pairing::Nearest { k, max_distance, .. }, Engine::Duckdb) => {
-                self.nearest_by_curve(search, *k, *max_distance)
+                self.nearest_by_curve(search, few(k), *max_distance)
             }
             (Pairing::Nearest { k, max_distance, .. }, Engine::Postgis) => {
-                self.nearest_by_index(search, *k, *max_distance)
+                self.nearest_by_index(search, few(k), *max_distance)
             }
             (Pairing::Nearest { k, max_distance, .. }, Engine::Trino) => {
-                self.nearest_on_cluster(search, *k, *max_distance)
+                self.nearest_on_cluster(search, few(k), *max_distance)
             }
             (Pairing::Spatial { predicate, .. }, Engine::Trino) => {
                 self.related_on_cluster(search, *predicate)
@@ -165,6 +167,14 @@ impl Lowering<'_> {
 
     fn search(&mut self, mut rows: Rows, step: &Match, before: &Live, after: &Live) -> Search {
         let candidates = self.candidates_for(&mut rows, step);
+        if let Some(pair) = step.geometry.as_ref().filter(|pair| self.reprojected.contains(&pair.candidate))
+            && matches!(
+                (&step.pairing, pair.metric),
+                (Pairing::Nearest { max_distance: None, .. }, Metric::Plane { .. })
+            )
+        {
+            self.guard_distortion(&candidates, pair.candidate, Measure::Length, "min");
+        }
         let candidates = self.tally_cast_losses(candidates, &needs::match_inputs(step, after));
 
         let mut wanted: Live =
@@ -175,8 +185,7 @@ impl Lowering<'_> {
             wanted.insert(pair.distance);
         }
         let rows = self.numbered(rows, before);
-        let is_raw = |expr: &Expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. });
-        let holds_raw_sql = needs::match_inputs(step, after).into_iter().any(|expr| expr.any(is_raw));
+        let holds_raw_sql = needs::match_inputs(step, after).into_iter().any(Expr::holds_raw_sql);
         let conditions = Conditions::default();
         let mut search =
             Search { rows, candidates, space: None, conditions, wanted, holds_raw_sql, cut: None };

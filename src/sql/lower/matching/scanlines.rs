@@ -73,7 +73,7 @@ impl Lowering<'_> {
             query = Query::of(&self.store(unclear, "unclear", "Fetch the shapes that are near an edge"), "p");
             query.keep(ids);
             query.join_by("JOIN", polygons.0, "g", polygons.0.row_id());
-            query.filter(super::join::test(predicate, &query.sql(space.row), &query.sql(space.candidate)));
+            query.filter(self.holds(predicate, &query, space));
             self.finish(query, "retested")
         });
         let mut query = Query::of(&self.union(&parts, "passing"), "p");

@@ -2,6 +2,7 @@
 
 use super::super::Lowering;
 use super::super::query::{Key, Query, Rows};
+use super::super::shapes::Edges;
 use super::super::spheroid::unit_of;
 use super::Search;
 use crate::catalog::Shape;
@@ -16,8 +17,10 @@ pub struct Space {
     /// The geometries to search and measure: in degrees on the spheroid, else the pair's own.
     pub row: ColumnId,
     pub candidate: ColumnId,
-    /// The geometries in the working CRS.
+    /// The geometries in the working CRS, with straight edges and within ±180°.
     pub own: (ColumnId, ColumnId),
+    /// The geometries as the mapping has them.
+    pub given: (ColumnId, ColumnId),
     pub distance: ColumnId,
     pub overlap: ColumnId,
     /// Distances that round to the same multiple of this are equal. Without it, the last bit of each
@@ -44,35 +47,55 @@ impl Lowering<'_> {
     pub(super) fn enter_space(&mut self, search: &mut Search, pair: &PairGeometry, pairing: &Pairing) {
         let crs = self.mapping.crs.as_ref().map(|crs| crs.kind);
         let is_in_degrees = pair.metric != Metric::Spheroid && crs == Some(CrsKind::LonLat);
+        let row = self.add_placed(&mut search.rows, pair.row);
+        let candidate = self.add_placed(&mut search.candidates, pair.candidate);
         let mut space = Space {
             metric: pair.metric,
-            row: pair.row,
-            candidate: pair.candidate,
-            own: (pair.row, pair.candidate),
+            row,
+            candidate,
+            own: (row, candidate),
+            given: (pair.row, pair.candidate),
             distance: pair.distance,
             overlap: pair.overlap,
             grain: if is_in_degrees { 1e-11 } else { 1e-6 },
         };
         if space.is_spheroid() && crs != Some(CrsKind::LonLat) && !matches!(pairing, Pairing::Spatial { .. })
         {
-            space.row = self.add_degrees(&mut search.rows, pair.row);
-            space.candidate = self.add_degrees(&mut search.candidates, pair.candidate);
+            space.row = self.add_degrees(&mut search.rows, row);
+            space.candidate = self.add_degrees(&mut search.candidates, candidate);
         }
         search.space = Some(space);
     }
 
+    fn add_placed(&mut self, rows: &mut Rows, geometry: ColumnId) -> ColumnId {
+        match self.mapping.crs.as_ref().filter(|_| self.needs_placing(geometry)) {
+            Some(crs) => {
+                self.add_form(rows, geometry, "placed", |this, sql, edges| this.placed(sql, crs, edges))
+            }
+            None => geometry,
+        }
+    }
+
     fn add_degrees(&mut self, rows: &mut Rows, geometry: ColumnId) -> ColumnId {
-        let id = self.helper("degrees", Type::Geometry);
+        self.add_form(rows, geometry, "in_degrees", Self::in_degrees)
+    }
+
+    /// Adds a column for another form of `geometry`, whose edges are straight.
+    fn add_form(
+        &mut self,
+        rows: &mut Rows,
+        geometry: ColumnId,
+        label: &str,
+        form: impl FnOnce(&mut Self, &str, Edges) -> String,
+    ) -> ColumnId {
+        let id = self.helper(label, Type::Geometry);
         let mut query = Query::of(rows, "r");
         query.keep(rows.ids());
-        query.add(id, self.in_degrees(&query.sql(geometry)));
-        *rows = self.finish(query, "in_degrees");
-        if let Some(&shape) = self.shapes.get(&geometry) {
-            self.shapes.insert(id, shape);
-        }
-        if self.detailed.contains(&geometry) {
-            self.detailed.insert(id);
-        }
+        query.add(id, form(self, &query.sql(geometry), self.edges_of(geometry)));
+        self.fence(&mut query);
+        *rows = self.finish(query, label);
+        self.inherit(id, geometry);
+        self.spherical.remove(&id);
         id
     }
 
@@ -115,7 +138,9 @@ impl Lowering<'_> {
             let unit = quote::float(space.unit(), self.engine);
             return query.define(space.overlap, self.on_trino("overlap", &[&row, &candidate, &unit]));
         }
-        let shared = format!("ST_Intersection({row}, {candidate})");
+        let [tidy_row, tidy_candidate] = [(&row, space.own.0), (&candidate, space.own.1)]
+            .map(|(sql, id)| if self.shapes.contains_key(&id) { sql.clone() } else { self.tidied(sql, id) });
+        let shared = format!("ST_Intersection({tidy_row}, {tidy_candidate})");
         let area = self.measure(Measure::Area, space.metric, &shared);
         let length =
             self.measure(Measure::Length, space.metric, &format!("ST_CollectionExtract({shared}, 2)"));

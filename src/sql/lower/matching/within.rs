@@ -131,7 +131,7 @@ impl Lowering<'_> {
                     (false, true) => 1.01,
                     (false, false) => space.unit(),
                 };
-                (has(space.own.0) && has(space.own.1)).then_some((&arguments[2], factor))
+                (has(space.given.0) && has(space.given.1)).then_some((&arguments[2], factor))
             }
             _ => None,
         }

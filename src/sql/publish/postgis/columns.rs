@@ -115,7 +115,7 @@ pub fn prepare(publication: &Publication) -> String {
         }
         Some(WriteMode::Append | WriteMode::Upsert { .. }) => "ELSE\n    RETURN;".into(),
     };
-    let srid = publication.delivery.crs.as_ref().and_then(|crs| crs.epsg);
+    let srid = publication.delivery.crs.as_ref().and_then(|crs| crs.srid());
     let without_rows = match srid {
         Some(srid) => format!(
             "CASE WHEN c.old_type ~ '^geometry.*,{srid}[)]' THEN c.old_type ELSE 'geometry(Geometry,{srid})' END"

@@ -40,7 +40,7 @@ fn text_array(texts: &[String]) -> String {
 /// SQL for the SRID under which the server knows the delivery's CRS, if that has no EPSG code.
 fn own_srid(delivery: &Delivery) -> Option<String> {
     let has_geometry = delivery.columns.iter().flatten().any(|(_, ty)| *ty == Type::Geometry);
-    let crs = delivery.crs.as_ref().filter(|crs| crs.epsg.is_none() && has_geometry)?;
+    let crs = delivery.crs.as_ref().filter(|crs| crs.srid().is_none() && has_geometry)?;
     Some(format!(
         "(SELECT min(srid) FROM spatial_ref_sys\n  \
          WHERE {} IN (upper(auth_name) || ':' || auth_srid, trim(srtext), trim(proj4text)))",
@@ -95,7 +95,7 @@ pub fn checks(publication: &Publication, inputs: &[&TableName]) -> Steps {
     );
     let problem =
         "cannot be replaced: a foreign key's ON DELETE would change another table\nuse `mode=upsert`";
-    let code = publication.delivery.crs.as_ref().and_then(|crs| crs.epsg);
+    let code = publication.delivery.crs.as_ref().and_then(|crs| crs.srid());
     [
         (!inputs.is_empty()).then(|| publication.refuse_if_input(&shares_rows)),
         publication.refuse_if_foreign(&is_foreign),

@@ -1,0 +1,182 @@
+//! Looks at the sources before a run, for what its SQL depends on. One that cannot be looked at fails
+//! the run later, with its own message.
+
+use super::text_rows;
+use crate::catalog::Location;
+use crate::crs::{Crs, CrsKind, DatumShift};
+use crate::engine::duckdb::{self, DuckDb};
+use crate::engine::proj::{self, Place};
+use crate::engine::server::Row;
+use crate::engine::{Result, Server, Session};
+use crate::ir::{Body, Pairing, Program, Relation, Source, StepKind};
+use crate::sql::{self, Options, is_indexed, is_points, quote, read, transaction};
+use crate::types::Engine;
+
+/// The rows whose places decide a datum shift.
+const PLACED_ROWS: usize = 1_000_000;
+
+const SAMPLED_ROWS: usize = 5_000;
+
+/// Shapes are detailed if a vertex belongs, on average, to one that has more than this.
+const PLAIN_VERTICES: u32 = 128;
+
+pub fn detailed_sources(program: &Program, session: &mut Session) -> Vec<String> {
+    let mut measured = Vec::new();
+    for mapping in &program.mappings {
+        let Body::Pipeline { pipeline, .. } = &mapping.body else { continue };
+        for step in &pipeline.steps {
+            if let StepKind::Match(step) = &step.kind
+                && matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. })
+            {
+                measured.extend([&pipeline.input.relation, &step.candidates.relation]);
+            }
+        }
+    }
+    let sources = program.sources.iter().enumerate();
+    let sources =
+        sources.filter(|(index, source)| measured.contains(&&Relation::Source(*index)) && !is_points(source));
+    let detailed = sources.filter(|(_, source)| is_detailed(source, session) == Some(true));
+    detailed.map(|(_, source)| source.name.clone()).collect()
+}
+
+fn is_detailed(source: &Source, session: &mut Session) -> Option<bool> {
+    // The first rows of a view may cost as much as all of them.
+    source.description.as_ref().filter(|it| it.is_plain_table || it.file.is_some())?;
+    let found = ask(source, &mut session.duckdb, session.server.as_deref(), |geometry, from| {
+        format!(
+            "SELECT 1 AS detailed FROM (SELECT ST_NPoints({geometry})::float8 AS n FROM {from} LIMIT {SAMPLED_ROWS}) AS sample
+             HAVING sum(n * n) > {PLAIN_VERTICES} * sum(n)"
+        )
+    });
+    Some(!found?.is_empty())
+}
+
+/// The tables whose index cannot serve, because some of their longitudes are beyond ±180.
+pub fn wrapping_sources(program: &Program, session: &mut Session) -> Vec<String> {
+    let may_wrap = |source: &&Source| {
+        is_indexed(source) && crs_of(source).is_some_and(|crs| crs.kind == CrsKind::LonLat)
+    };
+    let wraps = |source: &&Source| {
+        let srid = crs_of(source).and_then(Crs::srid).unwrap_or(0);
+        let found = ask(source, &mut session.duckdb, session.server.as_deref(), |g, from| {
+            let beyond = |x: i32| format!("{g} && ST_MakeEnvelope({x}, -90, 2 * {x}, 90, {srid})");
+            format!(
+                "SELECT count(*) FROM {from} WHERE ({} OR {}) AND greatest(-ST_XMin({g}), ST_XMax({g})) > 180.000001 HAVING count(*) > 0",
+                beyond(180),
+                beyond(-180)
+            )
+        });
+        found.is_some_and(|rows| !rows.is_empty())
+    };
+    program.sources.iter().filter(may_wrap).filter(wraps).map(|source| source.name.clone()).collect()
+}
+
+/// One shift for each pair of CRSs that the program goes between.
+pub fn datum_shifts(program: &Program, options: &Options, session: &mut Session) -> Result<Vec<DatumShift>> {
+    let mut shifts: Vec<DatumShift> = Vec::new();
+    let (server, mut places) = (session.server.as_deref(), None);
+    for (from, to) in sql::crs_pairs(program, options) {
+        if from.is_same_as(&to) || shifts.iter().any(|shift| shift.from == to && shift.to == from) {
+            continue;
+        }
+        let survey =
+            |duckdb: &mut DuckDb| places.get_or_insert_with(|| places_of(program, duckdb, server)).clone();
+        match proj::shift_between(&from, &to, &mut session.duckdb, survey) {
+            // A server can do without DuckDB, and is then the only one that reprojects.
+            Err(duckdb::Error::Program { .. }) if duckdb::present().is_none() => break,
+            shift => shifts.push(shift?),
+        }
+    }
+    Ok(shifts)
+}
+
+/// Which of the uncommon codes in `shifts` a PostGIS server has.
+pub fn rare_srids(shifts: &[DatumShift], session: &Session) -> Vec<u32> {
+    let Some(server) = session.server.as_deref() else { return Vec::new() };
+    let rare = shifts.iter().flat_map(|shift| [&shift.from, &shift.to]).filter(|crs| !crs.is_common());
+    let is_there = |srid: &u32| {
+        let query = format!("SELECT 1 FROM spatial_ref_sys WHERE srid = {srid} AND auth_srid = srid");
+        read_only(server, &query).is_some_and(|rows| !rows.is_empty())
+    };
+    rare.filter_map(Crs::srid).filter(is_there).collect()
+}
+
+/// Where the mappings' own rows lie. Candidates that lie far from them matter little.
+fn places_of(program: &Program, duckdb: &mut DuckDb, server: Option<&dyn Server>) -> Vec<Place> {
+    let is_base = |index: &usize| {
+        let reads = |body: &Body| matches!(body, Body::Pipeline { pipeline, .. } if pipeline.input.relation == Relation::Source(*index));
+        program.mappings.iter().any(|mapping| reads(&mapping.body))
+    };
+    let (bases, others): (Vec<_>, Vec<_>) = (0..program.sources.len()).partition(is_base);
+    let mut among = |sources: Vec<usize>| -> Vec<Place> {
+        sources
+            .into_iter()
+            .filter_map(|index| places_in(&program.sources[index], duckdb, server))
+            .flatten()
+            .collect()
+    };
+    Some(among(bases)).filter(|places| !places.is_empty()).unwrap_or_else(|| among(others))
+}
+
+/// The mean place of the rows in each square of about 10 km.
+fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) -> Option<Vec<Place>> {
+    let crs = crs_of(source)?;
+    let cell = if crs.is_angular { 0.1 } else { 10_000.0 };
+    let cells = ask(source, duckdb, server, |geometry, from| {
+        format!(
+            "SELECT avg(x), avg(y), count(*) FROM (
+               SELECT ST_XMin(g) AS x, ST_YMin(g) AS y FROM (SELECT {geometry} AS g FROM {from} LIMIT {PLACED_ROWS}) AS sample) AS corners
+             WHERE abs(x) + abs(y) < 1e9 GROUP BY floor(x / {cell}), floor(y / {cell}) ORDER BY 1, 2"
+        )
+    })?;
+    let values = cells
+        .into_iter()
+        .map(|cell| format!("({})", cell.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    let query = format!(
+        "SELECT ST_X(p) AS x, ST_Y(p) AS y, rows FROM (
+           SELECT ST_Transform(ST_Point(x, y), {}, 'EPSG:4326', true) AS p, rows FROM (VALUES {}) AS cells(x, y, rows))
+         WHERE abs(ST_Y(p)) <= 90",
+        quote::text(&crs.definition),
+        values.collect::<Vec<_>>().join(", ")
+    );
+    let place = |row: duckdb::Row| {
+        Some(Place { at: (row["x"].as_f64()?, row["y"].as_f64()?), rows: row["rows"].as_u64()? })
+    };
+    duckdb.query(&query).ok()?.into_iter().map(place).collect()
+}
+
+fn crs_of(source: &Source) -> Option<&Crs> {
+    source.geometry.as_ref()?.crs.as_ref()
+}
+
+/// The rows of a query over a source, which `query` makes from SQL for its geometry and a `FROM` item.
+fn ask(
+    source: &Source,
+    duckdb: &mut DuckDb,
+    server: Option<&dyn Server>,
+    query: impl FnOnce(&str, &str) -> String,
+) -> Option<Vec<Row>> {
+    source.description.as_ref().and(source.geometry.as_ref())?;
+    let server = server.filter(|_| matches!(source.location, Location::Table(_)));
+    let has_table = server.is_some() || duckdb.settings().database.is_some();
+    let engine = server.map_or(Engine::Duckdb, |server| server.engine());
+    if matches!(source.location, Location::Table(_)) && !has_table {
+        return None;
+    }
+    let scan = read::scan(source);
+    let query = query(&read::geometry(source, "s", engine), &format!("{} AS s", scan.from));
+    let Some(server) = server else {
+        scan.setup.iter().try_for_each(|statement| duckdb.execute(statement)).ok()?;
+        return text_rows(duckdb, &query).ok();
+    };
+    read_only(server, &query)
+}
+
+fn read_only(server: &dyn Server, query: &str) -> Option<Vec<Row>> {
+    if server.engine() != Engine::Postgis {
+        return None;
+    }
+    let begun = server.execute(&format!("BEGIN READ ONLY; {}", transaction::postgis_preamble()));
+    let rows = begun.and_then(|()| server.rows(query));
+    server.execute("ROLLBACK").and(rows).ok()
+}

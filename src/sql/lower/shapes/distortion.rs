@@ -1,0 +1,130 @@
+//! Stops a run that would measure reprojected data where the working CRS is far from true.
+
+use super::super::Lowering;
+use super::super::needs::{self, Live};
+use super::super::query::{Query, Rows, nested};
+use super::super::routine::Routine;
+use super::lists::shapes;
+use crate::crs::{Crs, CrsKind};
+use crate::ir::{ColumnId, ExprKind, Measure, Metric, Step, StepKind};
+use crate::sql::{Action, quote};
+use crate::types::Type::{self, Float};
+
+/// The share by which a length may be off.
+const MOST_DISTORTION: f64 = 0.05;
+
+/// The scale is tried once for all rows in a square of this many metres.
+const CELL: f64 = 20_000.0;
+
+/// The metres of the short lines by which it is tried.
+const STEP: f64 = 100.0;
+
+impl Lowering<'_> {
+    /// The rows, once those that `step` measures have passed.
+    pub fn fit_to_measure(&mut self, mut rows: Rows, step: &Step, after: &Live) -> Rows {
+        let reads = needs::reads(step, after);
+        let mut measured = Vec::new();
+        for expr in &reads.expressions {
+            expr.walk(&mut |expr| {
+                if let ExprKind::Measure { measure, metric: Metric::Plane { .. }, geometry } = &expr.kind {
+                    measured.extend(geometry.columns().into_iter().map(|id| (id, *measure)));
+                }
+            });
+        }
+        if let StepKind::Match(step) = &step.kind
+            && let Some(pair) =
+                step.geometry.as_ref().filter(|pair| matches!(pair.metric, Metric::Plane { .. }))
+            && needs::measures(step, &reads.columns.union(after).copied().collect())
+        {
+            measured.push((pair.row, Measure::Length));
+        }
+        measured.sort_by_key(|(id, measure)| (*id, *measure == Measure::Area));
+        measured.dedup_by_key(|(id, _)| *id);
+        for (id, measure) in measured {
+            if rows.has(id) && self.reprojected.contains(&id) {
+                rows = self.stored(rows, &self.mapping.name, "Compute the rows to measure");
+                self.guard_distortion(&rows, id, measure, "max");
+                if measure == Measure::Length {
+                    self.reprojected.remove(&id);
+                }
+            }
+        }
+        rows
+    }
+
+    /// Stops the run if the distortion is too great at any row, for `max`, or at every row, for `min`.
+    pub fn guard_distortion(&mut self, rows: &Rows, geometry: ColumnId, measure: Measure, worst: &str) {
+        let Some(crs @ Crs { kind: CrsKind::Projected { metres_per_unit }, .. }) = &self.mapping.crs else {
+            return;
+        };
+        let distortion = self.distortion(crs, STEP / metres_per_unit, measure);
+        let mut query = Query::of(rows, "r");
+        let shape = query.sql(geometry);
+        let corners = ["XMin", "YMin", "XMax", "YMax"].map(|side| format!("ST_{side}({shape})"));
+        query.filter(format!("NOT ST_IsEmpty({shape})"));
+        let cells = corners
+            .each_ref()
+            .map(|corner| format!("floor({corner} / {})", (CELL / metres_per_unit).round()));
+        query.clause(format!("GROUP BY {}", cells.join(", ")));
+        let [west, south, east, north] = corners.map(|corner| format!("avg({corner})"));
+        let items = [
+            format!("{west} AS x1"),
+            format!("{south} AS y1"),
+            format!("{east} AS x2"),
+            format!("{north} AS y2"),
+        ];
+        let (what, most) = match measure {
+            Measure::Length => ("lengths", MOST_DISTORTION),
+            Measure::Area => ("areas", 2.0 * MOST_DISTORTION),
+        };
+        let start =
+            quote::text(&format!("this measures data that lies where {} distorts {what} by ", crs.name()));
+        let end = quote::text(
+            "%\nwork in a CRS that is made for that area, or in EPSG:4326, where metres are right everywhere",
+        );
+        let guard = format!(
+            "SELECT concat({start}, round(least(share, 99) * 100)::int, {end}) AS problem\n\
+             FROM (SELECT {worst}(greatest({distortion}(x1, y1), {distortion}(x2, y2))) AS share FROM {} AS cells) AS found\n\
+             WHERE share > {most}",
+            nested(&query.statement(&items))
+        );
+        self.push("Stop where the working CRS is not fit to measure", Action::Guard(guard));
+    }
+
+    /// A routine for the share by which the plane is off at a point, in its worst direction or in area.
+    fn distortion(&mut self, crs: &Crs, step: f64, measure: Measure) -> String {
+        let ways = [(0, 0), (1, 0), (0, 1), (1, 1), (1, -1)];
+        let star = ways.map(|(x, y)| format!("ST_Point(v_x + {x} * {step}, v_y + {y} * {step})"));
+        let star = self.project(&format!("ST_MakeLine(ARRAY[{}])", star.join(", ")), crs, &Crs::wgs84());
+        let ground = self.point_distance("v_star[1]", "v_tip");
+        let grounds =
+            self.each("v_ray", ["v_star"], |[tip]| format!("{} / {STEP}", ground.replace("v_tip", &tip)));
+        let (name, result) = match measure {
+            Measure::Length => {
+                let off =
+                    |at: usize, length: &str| format!("abs({length} / greatest(v_ground[{at}], 1e-9) - 1)");
+                let all = [off(2, "1"), off(3, "1"), off(4, "sqrt(2)"), off(5, "sqrt(2)")];
+                ("length_distortion", format!("greatest({})", all.join(", ")))
+            }
+            // A parallelogram's area, from its sides and its diagonals.
+            Measure::Area => (
+                "area_distortion",
+                "abs(1 / sqrt(greatest(power(v_ground[2] * v_ground[3], 2)\n    \
+                 - power((power(v_ground[4], 2) - power(v_ground[5], 2)) / 4, 2), 1e-9)) - 1)"
+                    .into(),
+            ),
+        };
+        let name = format!("{name}_{}", self.pair_number(crs, &Crs::wgs84()));
+        self.define(Routine {
+            name: &name,
+            parameters: &[("v_x", Float), ("v_y", Float)],
+            shortcut: None,
+            locals: vec![
+                ("v_star", shapes(), self.points_of(&star)),
+                ("v_ground", Type::list(Float), grounds),
+            ],
+            returns: Float,
+            result,
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! Shapes that files hold, and that the engines refuse or disagree about.
+
+use super::super::Lowering;
+use super::super::routine::Routine;
+use super::lists::shapes;
+use crate::catalog::Shape;
+use crate::ir::ColumnId;
+use crate::types::Engine;
+use crate::types::Type::{Bool, Geometry};
+
+fn is_nan(point: &str) -> String {
+    format!("ST_X({point}) + ST_Y({point}) = 'NaN'::float8")
+}
+
+impl Lowering<'_> {
+    /// Whether it has an empty part or ring, a NaN, a line of one point, or a ring that is open or too short.
+    pub fn is_broken(&mut self, geometry: &str, shape: Option<Shape>) -> String {
+        if shape == Some(Shape::Point) {
+            return is_nan(geometry);
+        }
+        let is_bad_ring = |ring: &str| {
+            format!("ST_NPoints({ring}) < 4 OR NOT ST_IsClosed({ring}) OR ST_Length({ring}) = 'NaN'::float8")
+        };
+        let part = self.define(Routine {
+            name: "is_broken_part",
+            parameters: &[("v_piece", Geometry)],
+            shortcut: None,
+            locals: Vec::new(),
+            returns: Bool,
+            result: format!(
+                "CASE WHEN ST_IsEmpty(v_piece) THEN true\n    WHEN ST_Dimension(v_piece) = 0 THEN {}\n    \
+                 WHEN ST_Dimension(v_piece) = 1 THEN ST_NPoints(v_piece) < 2 OR ST_Length(v_piece) = 'NaN'::float8\n    \
+                 ELSE {} END",
+                is_nan("v_piece"),
+                self.any("v_tested_ring", &self.rings_of("v_piece"), is_bad_ring),
+            ),
+        });
+        let whole = self.define(Routine {
+            name: "is_broken",
+            parameters: &[("v_tested", Geometry)],
+            shortcut: Some((
+                format!("{} AND ST_Length(v_tested) < 'Infinity'::float8", is_one_line("v_tested")),
+                "false".into(),
+            )),
+            locals: Vec::new(),
+            returns: Bool,
+            result: format!(
+                "NOT ST_IsEmpty(v_tested) AND {}",
+                self.any("v_tested_part", &self.parts_of("v_tested"), |piece| format!("{part}({piece})"))
+            ),
+        });
+        format!("{whole}({geometry})")
+    }
+
+    /// A broken shape without its NaNs and its empty parts, and with its rings closed.
+    pub fn mended(&mut self, geometry: &str, shape: Option<Shape>) -> String {
+        if shape == Some(Shape::Point) {
+            return "'POINT EMPTY'::geometry".into();
+        }
+        let last = format!("v_sound[{}]", self.count("v_sound"));
+        let is_open = format!("ST_X(v_sound[1]) <> ST_X({last}) OR ST_Y(v_sound[1]) <> ST_Y({last})");
+        let through = self.line_through("v_closed");
+        let line = self.define(Routine {
+            name: "mended_line",
+            parameters: &[("v_course", Geometry), ("v_is_ring", Bool)],
+            shortcut: None,
+            locals: vec![
+                ("v_sound", shapes(), self.those("v_vertex", &self.points_of("v_course"), |it| format!("NOT {}", is_nan(it)))),
+                ("v_closed", shapes(), format!(
+                    "CASE WHEN {} = 1 OR v_is_ring AND ({is_open}) THEN v_sound || v_sound[1:1] ELSE v_sound END",
+                    self.count("v_sound")
+                )),
+            ],
+            returns: Geometry,
+            result: format!("CASE WHEN {} >= CASE WHEN v_is_ring THEN 4 ELSE 2 END THEN {through} END", self.count("v_closed")),
+        });
+        let is_there = |it: &str| format!("NOT ST_IsEmpty({it})");
+        let rings =
+            self.each("v_given_ring", [&self.rings_of("v_area")], |[ring]| format!("{line}({ring}, true)"));
+        let polygon = self.define(Routine {
+            name: "mended_polygon",
+            parameters: &[("v_area", Geometry)],
+            shortcut: None,
+            locals: vec![
+                ("v_all_rings", shapes(), rings),
+                ("v_kept_rings", shapes(), self.those("v_kept_ring", "v_all_rings", is_there)),
+            ],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN v_all_rings[1] IS NOT NULL THEN {} END",
+                self.polygon_of("v_kept_rings")
+            ),
+        });
+        let parts = self.each("v_given_part", [&self.parts_of("v_broken")], |[part]| {
+            format!(
+                "CASE WHEN ST_IsEmpty({part}) THEN NULL WHEN ST_Dimension({part}) = 2 THEN {polygon}({part})\n    \
+                 WHEN ST_Dimension({part}) = 1 THEN {line}({part}, false) WHEN NOT {} THEN {part} END",
+                is_nan(&part)
+            )
+        });
+        let assembled = self.assembled("v_kept_parts", "v_broken");
+        let whole = self.define(Routine {
+            name: "mended",
+            parameters: &[("v_broken", Geometry)],
+            shortcut: None,
+            locals: vec![("v_kept_parts", shapes(), self.those("v_kept_part", &parts, is_there))],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN {} > 0 THEN {assembled}\n    \
+                 ELSE (ARRAY['POINT EMPTY', 'LINESTRING EMPTY', 'POLYGON EMPTY'])[ST_Dimension(v_broken) + 1]::geometry END",
+                self.count("v_kept_parts"),
+            ),
+        });
+        format!("{whole}({geometry})")
+    }
+
+    /// A polygon stays a polygon: the spikes that repair leaves as lines are dropped.
+    pub fn made_valid(&mut self, invalid: &str) -> String {
+        let routine = self.define(Routine {
+            name: "made_valid",
+            parameters: &[("v_invalid", Geometry)],
+            shortcut: Some((
+                self.is_kind("v_invalid", &["GeometryCollection"]),
+                "ST_MakeValid(v_invalid)".into(),
+            )),
+            locals: vec![("v_areal", Geometry, "ST_CollectionExtract(ST_MakeValid(v_invalid), 3)".into())],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN ST_IsEmpty(v_areal) THEN {} ELSE v_areal END",
+                self.labelled_as("'POLYGON EMPTY'::geometry", "v_invalid")
+            ),
+        });
+        format!("{routine}({invalid})")
+    }
+
+    /// `geometry` with the SRID of `like`, where geometry has one.
+    pub fn labelled_as(&self, geometry: &str, like: &str) -> String {
+        if self.engine == Engine::Postgis {
+            format!("ST_SetSRID({geometry}, ST_SRID({like}))")
+        } else {
+            geometry.into()
+        }
+    }
+
+    /// A call of the spatial predicate `function`, with the same answer from every version of GEOS. Each
+    /// geometry that is a column comes with its id.
+    pub fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String {
+        let given = sides.each_ref().map(|(sql, _)| sql.clone());
+        let tidy = sides.each_ref().map(|(sql, id)| id.map_or(sql.clone(), |id| self.tidied(sql, id)));
+        let mut test = format!("{function}({})", tidy.join(", "));
+        if self.engine != Engine::Postgis || tidy == given || function.eq_ignore_ascii_case("ST_Disjoint") {
+            return test;
+        }
+        let mixed = sides.iter().filter(|(_, id)| id.is_some_and(|id| !self.shapes.contains_key(&id)));
+        let mixed: Vec<_> = mixed.map(|(sql, _)| self.is_kind(sql, &["GeometryCollection"])).collect();
+        // A line that PostGIS has prepared misses the points in a collection.
+        if !mixed.is_empty() && function.eq_ignore_ascii_case("ST_Intersects") {
+            test = format!(
+                "CASE WHEN {} THEN NOT ST_Disjoint({}) ELSE {test} END",
+                mixed.join(" OR "),
+                tidy.join(", ")
+            );
+        }
+        // An index serves only the columns themselves.
+        format!("({} AND {test})", given.join(" && "))
+    }
+
+    /// The same places, where a line of no length is a point, and a collection is dissolved.
+    pub fn tidied(&mut self, geometry: &str, id: ColumnId) -> String {
+        let is_tidy = match self.shapes.get(&id) {
+            Some(Shape::Lines) => is_one_line(geometry),
+            Some(_) => return geometry.to_owned(),
+            None => format!(
+                "{} OR {}",
+                self.is_kind(geometry, &["Point", "MultiPoint", "Polygon", "MultiPolygon"]),
+                is_one_line(geometry)
+            ),
+        };
+        let parts =
+            self.those("v_any_part", &self.parts_of("v_untidy"), |part| format!("NOT ST_IsEmpty({part})"));
+        let parts = self.each("v_filled_part", [&parts], |[part]| {
+            format!("CASE WHEN ST_Dimension({part}) = 1 AND ST_Length({part}) = 0 THEN ST_StartPoint({part}) ELSE {part} END")
+        });
+        let routine = self.define(Routine {
+            name: "tidied",
+            parameters: &[("v_untidy", Geometry)],
+            shortcut: Some(("ST_IsEmpty(v_untidy)".into(), "v_untidy".into())),
+            locals: vec![
+                ("v_filled", shapes(), parts),
+                ("v_gathered", Geometry, "ST_Collect(v_filled)".into()),
+            ],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN {} THEN v_gathered ELSE {} END",
+                self.is_kind("v_gathered", &["MultiPoint", "MultiLineString"]),
+                self.union_of("v_filled")
+            ),
+        });
+        format!("CASE WHEN {is_tidy} THEN {geometry} ELSE {routine}({geometry}) END")
+    }
+}
+
+/// The quick test that nearly every line passes.
+fn is_one_line(geometry: &str) -> String {
+    format!("ST_NumGeometries({geometry}) = 1 AND ST_Length({geometry}) > 0")
+}
