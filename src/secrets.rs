@@ -4,6 +4,9 @@ use std::ops::Range;
 
 const QUOTES: [char; 2] = ['\'', '"'];
 
+/// How many strings of one concatenation are looked at together.
+const MAX_PIECES: usize = 64;
+
 /// How the names of secrets end.
 const SECRET_NAMES: &str = "token secret password passwd pwd apikey api_key api-key access_key secret_key \
                             authkey auth_key signature credentials authorization cookie";
@@ -55,6 +58,15 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
     }
 }
 
+/// Whether `value`, which follows a name and its `=`, starts with the end of a string that `before` opened.
+fn closes_string(before: &str, value: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let is_open = |quote: char| value.starts_with(quote) && line.matches(quote).count() % 2 == 1;
+    // An apostrophe in a message opens nothing.
+    QUOTES.into_iter().any(is_open)
+        && (line.contains(['?', '&']) || value[1..].trim_start().starts_with("||"))
+}
+
 /// Where the first `?name=` or `&name=` starts.
 fn query_start(text: &str) -> Option<usize> {
     let is_pair =
@@ -91,8 +103,27 @@ impl<'a> Masking<'a> {
                 let bare = || until(&rest[opening..], |letter| letter.is_whitespace() || letter == '`');
                 taken = quoted(rest).map_or_else(bare, |(inside, _)| inside);
                 self.address(taken);
+                self.concatenation(rest);
             }
             rest = &rest[opening + taken.len()..];
+        }
+    }
+
+    /// The strings that `||` joins to the one that `rest` opens are one address.
+    fn concatenation(&mut self, mut rest: &str) {
+        let mut pieces = Vec::new();
+        while let Some((piece, after)) = quoted(rest).filter(|_| pieces.len() < MAX_PIECES) {
+            pieces.push(piece);
+            let gap = until(after, |it| !is_in_name(it) && !it.is_whitespace() && !"|(),".contains(it));
+            let is_joined = gap.contains("||") || gap.trim() == "," && pieces.len() > 1;
+            rest = if is_joined { &after[gap.len()..] } else { "" };
+        }
+        let text = &pieces.concat();
+        let mut whole = Masking { text, shown: text.clone().into() };
+        whole.address(text);
+        let places: Vec<_> = pieces.iter().flat_map(|piece| self.place_of(piece)).collect();
+        for (place, _) in places.into_iter().zip(whole.shown).filter(|(_, byte)| *byte == b'*') {
+            self.shown[place] = b'*';
         }
     }
 
@@ -100,8 +131,12 @@ impl<'a> Masking<'a> {
         let Some((scheme, rest)) = address.split_once("://") else { return self.query(address) };
         let is_database = ["postgres", "postgresql", "trino"].iter().any(|known| scheme.ends_with(known));
         let authority = until(rest, |letter| letter == '/');
-        // Where what follows the colon is no port, it is a password with a bare slash.
-        let is_cut = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        // What follows the colon is a password with a bare slash, if it is no port or a host comes later.
+        let path = until(rest, |letter| letter == '?');
+        let has_later_host = path.rsplit_once('@').is_some_and(|(_, host)| is_database || host.contains('/'));
+        let is_cut = authority
+            .rsplit_once(':')
+            .is_some_and(|(_, port)| has_later_host || port.parse::<u16>().is_err());
         if let Some((login, _)) =
             if is_cut && !authority.contains('@') { rest } else { authority }.rsplit_once('@')
         {
@@ -150,6 +185,10 @@ impl<'a> Masking<'a> {
                 let value = value.trim_start_matches(' ');
                 let default = value.strip_prefix("env(").and_then(quoted).map(|(_, default)| default);
                 line(default.map_or(value, |default| default.trim_start_matches([',', ')'])))
+            } else if is_assigned && is_secret && closes_string(before, value) {
+                let joined = value[1..].trim_start().strip_prefix("||").map(str::trim_start);
+                let Some((inside, _)) = joined.and_then(quoted) else { continue };
+                until(inside, |letter| letter == '&')
             } else if is_assigned && is_secret {
                 let word = || until(value, |letter| ends_word(letter) || letter == '&');
                 quoted(value.trim_start_matches(' ')).map_or_else(word, |(inside, _)| inside)
@@ -252,6 +291,11 @@ mod tests {
                 "headers=('Accept: a',\n 'K: Bearer *', '*') x='y'",
             ),
             ("headers='K: ' || 'b' password=c", "headers='K: ' || '*' password=*"),
+            ("file 'http://h/a?token=' || 'ab' k=1", "file 'http://h/a?token=' || '**' k=1"),
+            ("file 'http://h/a?k=' || p || 'a&b=' || 'c'", "file 'http://h/a?k=' || p || '*&b=' || '*'"),
+            ("file 'http://me:' || 'pw' || '@h/a'", "file 'http://***' || '**' || '@h/a'"),
+            ("it's password='a'\n'pwd=' || 'b'", "it's password='*'\n'pwd=' || '*'"),
+            ("file 'http://u:12/pw@h/'", "file 'http://*******@h/'"),
             ("param h = ['X-Key: a']", "param h = ['X-Key: *']"),
             (
                 "param key = 'a'\nparam my_token = env('T', 'b')\nparam pwd = env('P')",
@@ -268,6 +312,7 @@ mod tests {
         for text in [
             "source s = file 'https://h:80/a@2x.csv' key=id headers='Authorization: Bearer ${TOKEN}'",
             "write `trino://USER@HOST:PORT/CATALOG/SCHEMA`, with `?ssl=true`, or pass `--param token=…`",
+            "file 'https://h/a.csv?token=' || app_id foo=1 layer='a'",
             "where token = other and name like 'what?'",
         ] {
             assert_eq!(mask(text), text);
@@ -279,6 +324,7 @@ mod tests {
         let pieces: Vec<_> =
             "'|\"|`|\n| |:|://|@|?|&|=|#|(|ö|\u{a0}|a|headers|token|env(|params:|{|x-a|param "
                 .split('|')
+                .chain(["'||'"])
                 .collect();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
