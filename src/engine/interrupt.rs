@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
@@ -11,6 +12,9 @@ use tokio::signal::windows::{ctrl_break, ctrl_c};
 use tokio::sync::watch;
 
 use super::{Context, Error, ErrorKind, Result};
+
+/// A signal this soon after the first is the same request: `timeout` signals mapc, and then its group.
+const ECHO: Duration = Duration::from_millis(250);
 
 static REQUESTED: LazyLock<watch::Sender<bool>> = LazyLock::new(|| watch::Sender::new(false));
 
@@ -64,7 +68,11 @@ fn listen() -> std::io::Result<()> {
             if let Some(stop) = STOP.lock().ok().and_then(|mut stop| stop.take()) {
                 stop();
             }
+            let stopped = Instant::now();
             next();
+            while stopped.elapsed() < ECHO {
+                next();
+            }
         }
         std::process::exit(130);
     });

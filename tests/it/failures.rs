@@ -131,6 +131,16 @@ fn ctrl_c_cancels_the_statement_on_the_server() {
 }
 
 #[test]
+fn two_signals_at_once_are_one_request() {
+    let run = Stalled::new();
+    let child = run.start_and_stall();
+    signal(&child, libc::SIGTERM);
+    signal(&child, libc::SIGINT);
+    finish(child).exits(130).says("interrupted");
+    run.assert_whole_and_recovers();
+}
+
+#[test]
 fn the_server_stops_after_kill_9() {
     let run = Stalled::new();
     let child = run.start_and_stall();
