@@ -21,21 +21,21 @@ fn only_columns_that_mapc_made_are_dropped_and_the_others_keep_their_values() {
         let rows = || p.sql("SELECT id, name, \"My Note\", state FROM out ORDER BY id").replace('\n', " ");
         p.publish("derive 1 as extra | into table out").ok();
         p.sql(
-            "ALTER TABLE out ADD \"My Note\" text; ALTER TABLE out ADD state text DEFAULT 'new';
+            "ALTER TABLE out ADD \"My Note\" text; ALTER TABLE out ADD state text DEFAULT 'new()';
              ALTER TABLE out ADD loaded timestamp DEFAULT now();
              UPDATE out SET \"My Note\" = 'seen', state = 'done' WHERE id = 2; INSERT INTO ways (id, name) VALUES (0, 'z')",
         );
         p.publish("into table out").ok();
         assert_eq!(columns(&p).to_lowercase().split(' ').count(), 7);
         assert!(!columns(&p).contains("extra"));
-        assert_eq!(rows(), "0|z||new 1|a||new 2|b|seen|done");
+        assert_eq!(rows(), "0|z||new() 1|a||new() 2|b|seen|done");
 
         p.refuses("derive upper(name) as name | into table out", "would lose values in `My Note`, `state`");
         p.refuses("where id < 2 | into table out key=id", "would lose values");
         p.publish("where id > 0 | derive upper(name) as name | into table out key=id").ok();
-        assert_eq!(rows(), "1|A||new 2|B|seen|done");
+        assert_eq!(rows(), "1|A||new() 2|B|seen|done");
         p.publish("where id < 2 | into table out key=id mode=replace").ok();
-        assert_eq!(rows(), "0|z||new 1|a||new");
+        assert_eq!(rows(), "0|z||new() 1|a||new()");
         assert_eq!(p.sql("SELECT count(loaded) FROM out"), "2");
     }
     let p = Publisher::new(Engine::Duckdb, true);
@@ -106,6 +106,18 @@ fn a_value_that_a_column_would_change_is_refused() {
         p.publish(&format!("{fitting} | limit 1 | into table out mode=append")).ok();
         assert_eq!(p.sql("SELECT c0, c4::int, price FROM out"), "2024-03-14|2|1.3");
     }
+}
+
+#[test]
+fn narrow_types_of_postgresql_cut_nothing() {
+    let p = Publisher::new(Engine::Postgis, false);
+    p.sql("CREATE TABLE out (a timestamp(2), b time(0), c \"char\")");
+    let pipeline = |items: &str| format!("project {items} | limit 1 | into table out mode=append");
+    for lossy in ["'2024-03-14 12:00:00.125'::timestamp as a", "'12:00:00.5' as b", "'ab' as c"] {
+        p.refuses(&pipeline(lossy), "cannot hold");
+    }
+    p.publish(&pipeline("'2024-03-14 12:00:00.12'::timestamp as a, '12:00:01' as b, 'a' as c")).ok();
+    assert_eq!(p.sql("TABLE out"), "2024-03-14 12:00:00.12|12:00:01|a");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! An old row and a new one are the same row if their keys are equal or, with no key, all of mapc's
 //! columns. The functions take SQL, so that PL/pgSQL can pass them its placeholders.
 
-/// A default that holds one of these, such as `now()`, gives each run's rows values of their own.
+/// A default that holds one of these outside quotes, as `now()` does, gives each run's rows values of their own.
 pub const COMPUTED_DEFAULTS: [&str; 4] = ["()", "nextval", "current_", "localtime"];
 
 /// Stands for the identity where the two have no column in common, and so no row.

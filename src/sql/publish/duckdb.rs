@@ -162,7 +162,8 @@ fn with_added(
     let (mut names, mut is_filled) = (Vec::new(), Vec::new());
     for ExistingColumn { name, stored_as, default } in columns {
         let (column, default) = (quote::name(name), default.as_deref().unwrap_or("NULL"));
-        if added::COMPUTED_DEFAULTS.iter().any(|part| default.to_lowercase().contains(part)) {
+        let unquoted = default.to_lowercase().split('\'').step_by(2).collect::<Vec<_>>().join("'");
+        if added::COMPUTED_DEFAULTS.iter().any(|part| unquoted.contains(part)) {
             items.push(format!("CAST({default} AS {stored_as}) AS {column}"));
         } else {
             items.push(added::kept(&column, stored_as, default));

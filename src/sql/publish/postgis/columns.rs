@@ -61,8 +61,9 @@ pub fn keep_added(publication: &Publication, merged: &str, options: &Options) ->
         |template: String| format!("format({}, attname, stored_as, fallback)", quote::text(&template));
     let [is_filled, kept] = [added::is_filled, added::kept].map(|sql| spelt(sql("%1$I", "%2$s", "%3$s")));
     let pairs = quote::text(&added::pairs("%1$s", "%2$s", "%3$s"));
+    let unquoted = "regexp_replace(lower(fallback), '''[^'']*''', '?', 'g')";
     let is_computed =
-        added::COMPUTED_DEFAULTS.map(|part| format!("strpos(lower(fallback), '{part}') > 0")).join(" OR ");
+        added::COMPUTED_DEFAULTS.map(|part| format!("strpos({unquoted}, '{part}') > 0")).join(" OR ");
     let (problem, help) = added::refusal("%");
     let refuse = match publication.mode {
         Some(_) => String::new(),

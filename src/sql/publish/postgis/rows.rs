@@ -3,14 +3,29 @@
 use super::text_array;
 use crate::ir::WriteMode;
 use crate::sql::publish::Publication;
-use crate::sql::publish::losses::{HELP, LOSSES, Loss};
+use crate::sql::publish::losses::{HELP, LOSSES};
 use crate::sql::quote;
 
 /// Refuses a value of the column `c` that its conversion would change.
 fn refuse_losses() -> String {
-    let patterns = |starts: &[&str]| format!("'{{{}%}}'", starts.join("%,"));
-    let row =
-        |loss: &Loss| format!("({}, {}, {})", patterns(loss.from), patterns(loss.to), quote::text(loss.when));
+    let patterns = |starts: &[&str]| {
+        let each: Vec<_> = starts.iter().map(|start| format!("{}%", start.replace('"', "\\\""))).collect();
+        quote::text(&format!("{{{}}}", each.join(",")))
+    };
+    let row = |from: &[&str], to: &[&str], when: &str| {
+        format!("({}, {}, {})", patterns(from), patterns(to), quote::text(when))
+    };
+    let mut rows: Vec<_> = LOSSES.iter().map(|loss| row(loss.from, loss.to, loss.when)).collect();
+    // PostgreSQL alone has a type of one byte, and times of any precision.
+    rows.push(row(&[""], &["\"char\""], "octet_length(v::text) > 1"));
+    for (ty, digits) in
+        ["timestamp", "time"].into_iter().flat_map(|ty| (0..6).map(move |digits| (ty, digits)))
+    {
+        let narrow = format!("{ty}({digits})");
+        if !LOSSES.iter().any(|loss| loss.to.contains(&narrow.as_str())) {
+            rows.push(row(&[ty, "text", "character"], &[&narrow], &format!("v::{ty} <> v::{narrow}")));
+        }
+    }
     format!(
         "FOR changes IN SELECT test FROM (VALUES\n      {}) losses(sources, targets, test)
       WHERE c.from_type || ';' LIKE ANY (sources::text[]) AND c.to_type || ';' LIKE ANY (targets::text[])
@@ -21,7 +36,7 @@ fn refuse_losses() -> String {
         RAISE EXCEPTION 'column `%` of `%` cannot hold `%` unchanged', c.bound, target, changed USING HINT = {};
       END IF;
     END LOOP;",
-        LOSSES.iter().map(row).collect::<Vec<_>>().join(",\n      "),
+        rows.join(",\n      "),
         quote::text(HELP)
     )
 }
