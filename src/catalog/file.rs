@@ -170,10 +170,21 @@ pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 /// What the name of a partition's folder has in place of a missing value.
 pub const NULL_PARTITION: [&str; 3] = ["__HIVE_DEFAULT_PARTITION__", "NULL", ""];
 
+/// The stored type of a column whose files give it different ones.
+pub const MIXED: &str = "mixed";
+
+/// The stored type of a Parquet column whose values DuckDB would get wrong.
+pub const WIDE_DECIMAL: &str = "a decimal of over 38 digits";
+
 /// What follows a SQLite file's name in those of the files that hold its unfinished or latest changes.
 pub const SQLITE_LOGS: [&str; 2] = ["-wal", "-journal"];
 
 /// Whether `path` has wildcards.
 pub fn is_pattern(path: &Path) -> bool {
     path.to_string_lossy().contains(['*', '?', '['])
+}
+
+/// The column that partition folders named `key=…` make.
+pub fn partition_column(key: &str) -> String {
+    percent_encoding::percent_decode_str(key).decode_utf8_lossy().into()
 }

@@ -2,12 +2,14 @@
 //! would take something from them.
 
 use super::{Action, Delivery, Script, quote};
-use crate::catalog::{Format, Location};
+use crate::catalog::{Format, Location, StoredColumn};
 use crate::ir::{Lineage, Origin, Program, Target};
 use crate::types::{Engine, Type};
 
 /// How the stored types start that the language reads with fewer digits, or as JSON.
 const NARROWED: [&str; 4] = ["numeric", "TIMESTAMP_NS", "STRUCT", "MAP"];
+
+const BOX: &str = "STRUCT(xmin DOUBLE, ymin DOUBLE, xmax DOUBLE, ymax DOUBLE)";
 
 /// Lets a column of a narrowed type pass untouched from table to table, if nothing else is done with it.
 pub fn pass_untouched(program: &mut Program, lineage: &Lineage) {
@@ -53,8 +55,14 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
                     is_changed = true;
                     continue;
                 }
-                Some((geom, _)) => carried.bounding_box(geom, &ty),
-                None => carried.with_zone(&column, &ty).or_else(|| carried.as_geography(&name, &ty)),
+                Some((geom, _)) => {
+                    let (json, ty) = carried.bounding_box(geom, &ty);
+                    carried.as_struct(&json, &ty, BOX).or(Some((json, ty)))
+                }
+                None => carried
+                    .with_zone(&column, &ty)
+                    .or_else(|| carried.as_geography(&name, &ty))
+                    .or_else(|| carried.as_struct(&column, &ty, carried.box_type()?)),
             };
             is_changed |= restored.is_some();
             let (item, ty) =
@@ -124,16 +132,36 @@ impl Carried<'_> {
             .then(|| (format!("{}::geography", quote::name(name)), ty.clone()))
     }
 
+    /// The geometry column whose bounding boxes `origin` holds.
+    fn bounded_by(&self, origin: &Origin) -> Option<&StoredColumn> {
+        let columns = &self.program.sources[origin.source].description.as_ref()?.columns;
+        columns
+            .iter()
+            .find(|it| it.geometry.as_ref().and_then(|facts| facts.covering.as_ref()) == Some(&origin.column))
+    }
+
+    /// The stored type of a bounding box, if all its sources agree.
+    fn box_type(&self) -> Option<&str> {
+        let stored_as = |origin: &Origin| {
+            self.bounded_by(origin).and(origin.stored(self.program)).map(|it| it.stored_as.as_str())
+        };
+        let first = stored_as(self.origins.first()?).filter(|ty| ty.starts_with("STRUCT"))?;
+        self.is_always(|origin| Some(stored_as(origin)? == first)).then_some(first)
+    }
+
+    /// In Parquet, only a struct is known for a bounding box when it is read again.
+    fn as_struct(&self, json: &str, ty: &Type, structure: &str) -> Option<(String, Type)> {
+        let is_parquet = matches!(self.delivery.target, Target::File { format: Format::Parquet, .. });
+        let value = if self.engine == Engine::Duckdb { format!("{json}::{structure}") } else { json.into() };
+        (is_parquet && *ty == Type::Json && self.engine != Engine::Trino)
+            .then(|| (value, Type::Other(structure.into())))
+    }
+
     /// Whether it is a GeoParquet file's bounding box, and no longer that of the row's geometry, which is from `geom`.
     fn is_stale_box(&self, geom: &[Origin]) -> bool {
         self.origins.iter().any(|origin| {
             let source = &self.program.sources[origin.source];
-            let mut columns = source.description.iter().flat_map(|description| &description.columns);
-            let Some(bounded) = columns.find(|it| {
-                it.geometry.as_ref().and_then(|facts| facts.covering.as_ref()) == Some(&origin.column)
-            }) else {
-                return false;
-            };
+            let Some(bounded) = self.bounded_by(origin) else { return false };
             let is_own =
                 geom.iter().any(|geom| geom.column == bounded.name && geom.readings == origin.readings);
             let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
@@ -144,13 +172,13 @@ impl Carried<'_> {
         })
     }
 
-    fn bounding_box(&self, geom: &str, ty: &Type) -> Option<(String, Type)> {
+    fn bounding_box(&self, geom: &str, ty: &Type) -> (String, Type) {
         let geom = match self.engine {
             Engine::Trino => format!("ST_GeomFromBinary({})", quote::name(geom)),
             _ => quote::name(geom),
         };
         let sides = ["xmin", "ymin", "xmax", "ymax"]
             .map(|side| format!("\"{side}\":' || ST_{side}({geom})::text || '"));
-        Some((format!("('{{{}}}')::{}", sides.join(","), quote::type_name(ty, self.engine)), ty.clone()))
+        (format!("('{{{}}}')::{}", sides.join(","), quote::type_name(ty, self.engine)), ty.clone())
     }
 }

@@ -70,6 +70,8 @@ fn a_cell_has_its_value_in_any_format() {
         (("t='e'", "<f>1/0</f><v>#DIV/0!</v>"), json!("#DIV/0!")),
         (("t='str'", "<f>T(1)</f><v></v>"), json!(null)),
         (("s='1'", ""), json!(null)),
+        (("t='inlineStr'", "<is><t>1.10</t></is>"), json!("1.10")),
+        (("t='inlineStr'", "<is><t>12</t></is>"), json!(12)),
     ];
     let project = Project::new();
     project.write("a.xlsx", workbook("", &cases.each_ref().map(|(cell, _)| *cell)));
@@ -86,7 +88,7 @@ fn a_formula_that_was_never_calculated_is_refused() {
     project.write("none.xlsx", workbook("", &[("", "<v>1</v>"), ("", "<f>A2*2</f><v/>")]));
     project.write(
         "zero.xlsx",
-        workbook("<calcPr fullCalcOnLoad='1'/>", &[("", "<v>1</v>"), ("", "<f>A2*2</f><v>0</v>")]),
+        workbook("<calcPr fullCalcOnLoad='1'/>", &[("", "<f>1</f><v>1</v>"), ("", "<f>A2*2</f><v>0</v>")]),
     );
     for source in ["'none.xlsx'", "'zero.xlsx'"] {
         refused(&project, source, &["formula in row 2, column 2"]);

@@ -137,6 +137,71 @@ fn placemarks_keep_their_data_and_times() {
 }
 
 #[test]
+fn a_placemark_loses_nothing_and_each_value_has_one_column() {
+    let data =
+        "<ExtendedData xmlns:c='c'><Data name='Name'><value>x</value></Data><c:n>14</c:n></ExtendedData>";
+    let document = format!(
+        "<kml><Document xsi:schemaLocation='a'><Placemark id='7'><name>a</name>{data}
+           <Model><Location><longitude>1</longitude><latitude>2</latitude></Location></Model></Placemark>
+         <Placemark>{data}<gx:Track><when>2020</when><when>2021</when><gx:coord>1 2</gx:coord><gx:coord>3 4</gx:coord>
+         </gx:Track></Placemark></Document></kml>"
+    );
+    let link = "<NetworkLink><Link><href>layers/a.kml</href></Link></NetworkLink>";
+    let index = format!("<kml><Document>{link}</Document></kml>");
+    let members = [("doc.kml", index.as_bytes()), ("layers/a.kml", document.as_bytes())];
+    let project = Project::new();
+    project.write("a.kmz", crate::gis_formats::zipped(&members));
+    project.write("a.kml", document.replace("</Document>", &format!("{link}</Document>")));
+    refused(&project, "'a.kml'", &["line 4 has a NetworkLink"]);
+    let expected = json!([
+        ["a", null, "7", "x", 14, null, "POINT (1 2)"],
+        [null, null, null, "x", 14, r#"["2020","2021"]"#, "LINESTRING (1 2, 3 4)"]
+    ]);
+    let found = read_all(&project, Engine::Duckdb, &["'a.kmz'", "'a.kml' partial=true"]);
+    assert_eq!(found, [expected.clone(), expected]);
+}
+
+#[test]
+fn what_a_later_record_says_of_itself_is_honoured_or_refused() {
+    let crs = json!({"type": "name", "properties": {"name": "EPSG:3857"}});
+    let point = json!({"type": "Point", "coordinates": [0, 0]});
+    let plain = json!({"type": "Feature", "geometry": point});
+    let own = json!({"type": "Feature", "crs": crs, "geometry": point});
+    let inner = json!({"type": "Feature", "geometry": {"type": "Point", "crs": crs, "coordinates": [0, 0]}});
+    let all = |crs: &Value, features: &[&Value]| json!({"type": "FeatureCollection", "crs": crs, "features": features});
+    let first = all(&Value::Null, &[&plain]);
+    let esri = |reference: Value| {
+        let geometry =
+            json!({"xmin": 0, "ymin": 0, "xmax": 2, "ymax": 3, "spatialReference": {"wkid": 3857}});
+        json!({"spatialReference": reference, "fields": [{"name": "d", "type": "esriFieldTypeDate"}],
+            "features": [{"attributes": {"d": 1500.0}, "geometry": geometry}]})
+    };
+    let project = Project::new();
+    for (text, words) in [
+        (format!("{plain}\n{first}"), "record 2 is a FeatureCollection"),
+        (format!("{plain}\n{point}"), "record 2 is a Point"),
+        (format!("{first}\n{plain}"), "followed by"),
+        (format!("{first}\n{}", all(&crs, &[&plain])), "more than one CRS"),
+        (format!("{plain}\n{own}"), "more than one CRS"),
+        (all(&Value::Null, &[&plain, &inner]).to_string(), "more than one CRS"),
+        (esri(json!({"wkid": 4326})).to_string(), "more than one CRS"),
+        (
+            json!({"error": {"code": 498, "message": "Invalid token."}}).to_string(),
+            "error 498: Invalid token.",
+        ),
+    ] {
+        refused(project.write("a.json", text), "'a.json'", &[words]);
+    }
+    project.write("a.json", all(&Value::Null, &[&own, &inner]).to_string());
+    project.write("e.json", esri(Value::Null).to_string());
+    for name in ["a.json", "e.json"] {
+        assert_eq!(crate::parquet::facts(&project, name).crs.unwrap().epsg, Some(3857));
+    }
+    let expected = json!([["1970-01-01T00:00:01.5", "POLYGON ((0 0, 2 0, 2 3, 0 3, 0 0))"]]);
+    assert_eq!(read_all(&project, Engine::Duckdb, &["'e.json'"]), [expected]);
+}
+
+#[test]
 fn a_track_is_a_line_or_its_points() {
     let project = Project::new();
     project.write(

@@ -105,6 +105,15 @@ fn a_bounding_box_column_follows_its_geometry() {
             let rows = project.rows_in("o.jsonl");
             assert!(close(&rows[0][0]["xmin"], &xmin.into(), 1e-9), "{mappings}: {rows}");
         }
+        for (from, to, crs) in [("s", "a", 4326), ("a", "b", 32632), ("b", "c", 32633)] {
+            let copy = format!(
+                "source s = file '{from}.parquet' mapping m from s {{ into file '{to}.parquet' crs=EPSG:{crs} }}"
+            );
+            project.mapc_on(engine, &["run", "-e", &copy]).ok();
+        }
+        let query = "SELECT typeof(bbox)[:6], round(bbox.xmin) FROM 'c.parquet'";
+        let found = project.run_script(Engine::Duckdb, query, &["-csv", "-noheader"]).ok().stdout;
+        assert_eq!(found.trim(), "STRUCT,500000.0");
     }
 }
 

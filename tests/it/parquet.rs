@@ -31,7 +31,7 @@ fn geo(mut about: Value) -> Value {
     json!({"version": "1.1.0", "primary_column": "g", "columns": {"g": about}})
 }
 
-fn facts(project: &Project, name: &str) -> GeometryFacts {
+pub fn facts(project: &Project, name: &str) -> GeometryFacts {
     let location = FileLocation { path: project.path(name), settings: Default::default(), remote: None };
     let described = mapc::engine::files::describe(&location, &mut DuckDb::new(Default::default()));
     described.unwrap().unwrap().unwrap().columns.into_iter().find_map(|column| column.geometry).unwrap()
@@ -164,7 +164,44 @@ fn every_row_of_every_part_is_matched_by_itself() {
         );
         project.write("m.map", program).gives(json!([[0, "A"], [1, "B"], [2, "C"], [3, "D"]]), 0.0);
     }
-    refused(project.write("parts.parquet/_delta_log/0.json", "{}"), "'parts.parquet'", &["Delta Lake"]);
+}
+
+#[test]
+fn a_table_has_its_finished_parts_whatever_their_names() {
+    let names = ["t/a.parquet", "t/b.pq", "t/k=1/0.snappy", "t/_temporary/0/a.parquet"];
+    let project = written(&names.map(|name| (name, "1 AS v", Value::Null)));
+    project.write("t/notes.md", "about");
+    let expected = [json!([[1, null], [1, null], [1, 1]]), json!([[1]])];
+    assert_eq!(read_all(&project, Engine::Duckdb, &["'t'", "'t/**/*.parquet'"]), expected);
+    project.write("t/_delta_log/0.json", "{}");
+    for source in ["'t'", "'.'", "'t/*.parquet'", "'*/*.parquet'", "'t/k=1'"] {
+        refused(&project, source, &["Delta Lake"]);
+    }
+}
+
+#[test]
+fn a_number_that_would_change_is_refused_where_it_is_read() {
+    let project = written(&[
+        ("wide.parquet", "[1.5::decimal(38,10)] AS v, 1 AS n", Value::Null),
+        ("mixed/a.parquet", "9007199254740993 AS v, 16777217 AS n", Value::Null),
+        ("mixed/b.parquet", "0.5::double AS v, 0.1::float AS n", Value::Null),
+    ]);
+    project.write("a.jsonl", r#"{"v":9007199254740993,"n":1}"#).write("b.jsonl", r#"{"v":0.5,"n":0.5}"#);
+    // The footer has the scale and the precision twice.
+    let mut wide = bytes(&project, "wide.parquet");
+    while let Some(at) = wide.windows(4).position(|found| found == [0x15, 10 * 2, 0x15, 38 * 2]) {
+        wide[at + 3] = 50 * 2;
+    }
+    project.write("wide.parquet", wide);
+    for (path, words, others) in [
+        ("wide.parquet", "over 38 digits", json!([[1]])),
+        ("mixed", "9007199254740993, a whole number", json!([[16777217.0], [0.1]])),
+        ("[ab].jsonl", "9007199254740993, a whole number", json!([[1.0], [0.5]])),
+    ] {
+        let program = |column| format!("source s = file '{path}' mapping m from s {{ project {column} }}");
+        project.write("m.map", program("n")).gives(others, 0.0);
+        project.mapc(&["run", "-e", &program("v")]).exits(1).says(words);
+    }
 }
 
 #[test]
@@ -174,6 +211,8 @@ fn partition_folders_below_the_source_are_columns() {
         ("v=9/lake/year=2023/zip=01001/0.parquet", "1 AS v", Value::Null),
         ("v=9/lake/year=2024/zip=a%2Fb/0.parquet", "2 AS v", Value::Null),
         ("v=9/lake/year=__HIVE_DEFAULT_PARTITION__/zip=16051/0.parquet", "3 AS v", Value::Null),
+        ("labels/my%20key=1.1/0.parquet", "1 AS v", Value::Null),
+        ("labels/my%20key=1.10/0.parquet", "2 AS v", Value::Null),
         ("arrow/day=2024-03-01/0.parquet", &point(1), geo(json!({"encoding": "point"}))),
     ]);
     let all = json!([[1, 2023, "01001"], [2, 2024, "a/b"], [3, null, "16051"]]);
@@ -181,6 +220,8 @@ fn partition_folders_below_the_source_are_columns() {
         ["'v=9/lake'", "'v=9/lake/*/*/*.parquet'", "'v=9/lake/year=2023/zip=01001/0.parquet'", "'arrow'"];
     let expected = [all.clone(), all, json!([[1]]), json!([[1, "2024-03-01", "POINT (1 2)"]])];
     assert_eq!(read_all(&project, Engine::Duckdb, &sources), expected);
+    assert_eq!(read_all(&project, Engine::Duckdb, &["'labels'"]), [json!([[1, "1.1"], [2, "1.10"]])]);
+    assert!(project.read("out/0.jsonl").contains("\"my key\""));
 }
 
 #[test]

@@ -269,3 +269,23 @@ fn a_script_stops_where_a_header_has_changed() {
         project.run_script(Engine::Duckdb, &script, &[]).exits(1).says(&format!("{changed} has changed"));
     }
 }
+
+#[test]
+fn a_script_stops_at_a_value_that_it_would_change() {
+    let csv = "zip,n,v,day,seen\n10115,5,0.5,2024-03-14,2024-03-14 10:00:00\n";
+    let json = r#"[{"n":5,"v":0.5,"list":[7]}]"#;
+    let long = ("0.5", "9007199254740993");
+    let in_csv = [("10115", "01001"), (",5,", ",5.7,"), long, ("14,", "14 10:00,"), (":00\n", ":00+02\n")];
+    for (name, text, changes) in
+        [("a.csv", csv, &in_csv[..]), ("a.json", json, &[(":5", ":5.7"), long, ("7", "7.5")])]
+    {
+        let project = Project::new();
+        let program = format!("source s = file '{name}'\nmapping m from s {{ into file 'o.jsonl' }}");
+        let script = project.write(name, text).mapc(&["compile", "-e", &program]).ok().stdout;
+        project.write(name, text.replace('5', "6")).run_script(Engine::Duckdb, &script, &[]).ok();
+        for (old, new) in changes {
+            project.write(name, text.replace(old, new));
+            project.run_script(Engine::Duckdb, &script, &[]).exits(1).says("so its type has changed");
+        }
+    }
+}

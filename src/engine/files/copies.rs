@@ -9,6 +9,7 @@ use super::charset::Charset;
 use super::listing::{files_within, format_of};
 use super::memory::state_of;
 use super::problem::{Problem, Result};
+use super::xml::kml;
 use crate::catalog::Format;
 use crate::engine::cache;
 use crate::engine::scratch::Scratch;
@@ -163,7 +164,8 @@ fn unzip(path: &Path, folder: &Path, allowance: &mut u64) -> Result<()> {
 /// The files of the stated format, else of the most telling one: a shapefile, not its read-me.
 fn data_files(folder: &Path, stated: Option<Format>, layer: Option<&str>) -> Result<Vec<PathBuf>> {
     use Format::*;
-    let files = files_within(folder)?;
+    let mut files = files_within(folder)?;
+    files.retain(|file| !(has_extension(file, "kml") && kml::is_index(file)));
     let likely = [
         Shapefile,
         FileGeodatabase,

@@ -1,6 +1,6 @@
 //! A sheet's cells as CSV, so that they get the header and the types that a CSV file's would.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -40,11 +40,12 @@ pub fn sheet_as_csv(path: &Path, examiner: &mut Examiner) -> Result<PathBuf> {
     examiner.copies.write("sheet.csv", |out| {
         let mut cells = workbook.worksheet_cells_reader(sheet)?;
         let mut grid = Grid::default();
-        let (mut long_numbers, mut first_formula, mut has_results) = (None, None, false);
+        // By column, its first formula and whether any has a result.
+        let (mut long_numbers, mut formulas) = (None, BTreeMap::new());
         while let Some(cell) = cells.next_cell_with_formula()? {
             if cell.formula.is_some() {
-                first_formula.get_or_insert(cell.pos);
-                has_results |= cell.value != DataRef::Float(0.0);
+                formulas.entry(cell.pos.1).or_insert((cell.pos, false)).1 |=
+                    cell.value != DataRef::Float(0.0);
             }
             let text = match cell.value {
                 DataRef::Empty if cell.formula.is_some() => return Err(uncalculated(cell.pos)),
@@ -71,8 +72,8 @@ pub fn sheet_as_csv(path: &Path, examiner: &mut Examiner) -> Result<PathBuf> {
             grid.set(cell.pos, text)?;
         }
         // Some libraries store 0 for every formula, and ask Excel to work them out on opening.
-        match first_formula {
-            Some(place) if !has_results && package.awaits_calculation()? => Err(uncalculated(place)),
+        match formulas.into_values().find(|(_, has_results)| !has_results) {
+            Some((place, _)) if package.awaits_calculation()? => Err(uncalculated(place)),
             _ => Ok(grid.write(out)?),
         }
     })

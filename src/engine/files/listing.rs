@@ -1,5 +1,6 @@
 //! Which files a path stands for: itself, a pattern's matches, or a folder's parts.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub struct Listing {
     /// The folder below which the names of folders may be partitions.
     pub root: Option<PathBuf>,
     pub pattern: Option<FilePattern>,
-    /// Of parts that have no extension.
+    /// Of parts whose names do not say.
     pub format: Option<Format>,
 }
 
@@ -47,6 +48,9 @@ pub fn list(path: &Path, stated: Option<Format>) -> Result<Listing> {
             false => files.push(found),
         }
     }
+    // Spark keeps there what it has not finished.
+    files.retain(|file| !file.strip_prefix(root).into_iter().flatten().any(|step| step == "_temporary"));
+    refuse_tables_with_logs(&files, root)?;
     // As DuckDB orders them.
     files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     files.dedup();
@@ -90,16 +94,37 @@ fn is_marker(file: &Path) -> bool {
         && file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"))
 }
 
-fn parts(folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
-    for (log, kind) in TABLE_LOGS {
-        if !matches(&escaped(folder).join(log), false)?.is_empty() {
-            return Err(Problem::new(format!(
-                "{} is a table of {kind}, whose files hold old rows too",
-                folder.display()
-            ))
-            .help("read it as a table on Trino, or export it to Parquet"));
+/// Looks in the folders from each Parquet file up to `root`, and beyond it where that is part of a table.
+fn refuse_tables_with_logs(files: &[PathBuf], root: &Path) -> Result<()> {
+    let is_inner = |folder: &Path| {
+        folder.file_name().is_some_and(|name| name == "data" || name.to_string_lossy().contains('='))
+    };
+    let top = root.ancestors().find(|folder| !is_inner(folder)).unwrap_or(root);
+    let parts = files.iter().filter(|file| Format::of_path(file).is_none_or(|own| own == Format::Parquet));
+    let folders: BTreeSet<_> =
+        parts.flat_map(|file| file.ancestors().skip(1)).filter(|folder| folder.starts_with(top)).collect();
+    for folder in folders {
+        for (log, kind) in TABLE_LOGS {
+            if !matches(&escaped(folder).join(log), false)?.is_empty() {
+                let folder = if folder == "" { Path::new(".") } else { folder }.display();
+                return Err(Problem::new(format!(
+                    "{folder} is a table of {kind}, whose files hold old rows too"
+                ))
+                .help("read it as a table on Trino, or export it to Parquet"));
+            }
         }
     }
+    Ok(())
+}
+
+fn starts_with(file: &Path, mark: &[u8]) -> bool {
+    let mut start = vec![0; mark.len()];
+    file.is_file()
+        && File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start.eq_ignore_ascii_case(mark)
+}
+
+fn parts(folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
     let is_part = |file: &PathBuf| {
         let is_unfinished = file
             .strip_prefix(folder)
@@ -110,7 +135,8 @@ fn parts(folder: &Path, format: Format) -> Result<Vec<PathBuf>> {
         let name = file.to_string_lossy();
         !is_unfinished
             && (file.extension().is_none()
-                || Format::of_path(Path::new(name.trim_end_matches(".gz"))) == Some(format))
+                || Format::of_path(Path::new(name.trim_end_matches(".gz"))) == Some(format)
+                || format == Format::Parquet && Format::of_path(file).is_none() && starts_with(file, b"PAR1"))
     };
     Ok(files_within(folder)?.into_iter().filter(is_part).collect())
 }
@@ -146,11 +172,7 @@ fn missing(path: &Path) -> Problem {
 
 /// What its extension says. MapInfo shares `.tab` with tab-separated text, but announces itself.
 pub fn format_of(path: &Path) -> Option<Format> {
-    let is_mapinfo = || {
-        let mut start = [0; 6];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start.eq_ignore_ascii_case(b"!table")
-    };
+    let is_mapinfo = || starts_with(path, b"!table");
     Format::of_path(path)
         .map(|format| if format == Format::Tsv && is_mapinfo() { Format::MapInfo } else { format })
 }

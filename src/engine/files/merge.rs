@@ -5,7 +5,9 @@ use super::problem::{Problem, Result};
 use super::settings::Settings;
 use super::values::Marks;
 use super::{Examined, FoundColumn};
-use crate::catalog::{Description, FileFacts, FilePart, GeometryFacts, Reader, StoredColumn};
+use crate::catalog::{
+    Description, FileFacts, FilePart, GeometryFacts, MIXED, Reader, StoredColumn, WIDE_DECIMAL,
+};
 use crate::crs::Crs;
 use crate::types::{Type, same_name};
 
@@ -100,7 +102,8 @@ fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
     }
     if (&stored.ty, &stored.stored_as) != (&other.stored.ty, &other.stored.stored_as) {
         stored.ty = common_type(&stored.ty, &other.stored.ty);
-        stored.stored_as = "mixed".into();
+        let is_wide = stored.stored_as == WIDE_DECIMAL || other.stored.stored_as == WIDE_DECIMAL;
+        stored.stored_as = if is_wide { WIDE_DECIMAL } else { MIXED }.into();
     }
     Ok(())
 }

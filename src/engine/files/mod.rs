@@ -123,7 +123,7 @@ fn describe_all(location: &FileLocation, inputs: &Inputs, duckdb: &mut DuckDb) -
                 (download.and_then(|download| download.address.as_ref()), listing.root.as_deref());
             let mut examiner =
                 Examiner { duckdb, settings, copies: Copies::of(path, &location.settings), address, root };
-            let format = settings.format.or(listing.format.filter(|_| path.extension().is_none()));
+            let format = settings.format.or(listing.format.filter(|_| Format::of_path(path).is_none()));
             let found = examiner.examine(path, format).map_err(|problem| problem.in_file(&name))?;
             if found.iter().any(|found| found.path != *path) {
                 copied.extend(memory::stamps(path)?);

@@ -11,7 +11,7 @@ use super::problem::{Problem, Result};
 use super::relation::{Described, common_shape};
 use super::values::Evidence;
 use super::{Examined, Examiner, FoundColumn};
-use crate::catalog::{NULL_PARTITION, Reader, StoredColumn};
+use crate::catalog::{NULL_PARTITION, Reader, StoredColumn, WIDE_DECIMAL, partition_column};
 use crate::engine::duckdb::{self, DuckDb};
 use crate::sql::{quote, read};
 use crate::types::same_name;
@@ -25,6 +25,8 @@ struct Footer {
     entries: HashMap<String, Option<String>>,
     /// By column, such as `GeometryType(crs=srid:5070)`.
     geometry_types: HashMap<String, String>,
+    /// The schema, depth first: each field's name, number of children and decimal digits.
+    fields: Vec<(String, Option<usize>, Option<u32>)>,
 }
 
 pub fn examine(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
@@ -48,7 +50,8 @@ pub fn examine(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
             (copy, described)
         }
     };
-    let mut columns = Vec::new();
+    let (mut columns, wide_decimals) = (Vec::new(), footer.wide_decimals());
+    let boxes: Vec<_> = described.iter().filter(|it| is_box(it)).map(|it| it.column_name.clone()).collect();
     for column in described {
         let (about, own_type) =
             (&geo["columns"][&column.column_name], footer.geometry_types.get(&column.column_name));
@@ -60,24 +63,35 @@ pub fn examine(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
             (None, None) => Some(DEFAULT_CRS.into()),
         };
         // One call cannot read files whose types spell their CRS differently.
-        let stored_as = column.column_type.clone();
+        let is_wide = wide_decimals.contains(&column.column_name.as_str());
+        let stored_as = if is_wide { WIDE_DECIMAL.into() } else { column.column_type.clone() };
         let mut stored = StoredColumn { stored_as, ..column.stored(definition.as_deref(), examiner.duckdb)? };
         if let Some(facts) = &mut stored.geometry {
             facts.shape = common_shape(kinds(about));
             facts.geography = about["edges"].as_str().is_some_and(|edges| edges != "planar")
                 || own_type.is_some_and(|own_type| own_type.starts_with("Geography"));
-            facts.covering = about["covering"]["bbox"]["xmin"][0].as_str().map(str::to_owned);
+            // DuckDB writes no `covering`, so the usual names count too.
+            let is_main = geo["primary_column"].as_str().is_none_or(|main| main == stored.name);
+            let is_own = |name: &&str| {
+                same_name(name, &format!("{}_bbox", stored.name))
+                    || is_main && (same_name(name, "bbox") || same_name(name, "geometry_bbox"))
+            };
+            let stated = about["covering"]["bbox"]["xmin"][0].as_str();
+            facts.covering = stated.or(boxes.iter().map(String::as_str).find(is_own)).map(str::to_owned);
         }
         columns.push(FoundColumn { stored, text: None });
     }
     let mut partitions = Vec::new();
     for (key, value) in partitions_of(examiner.below_root(path)) {
-        if !columns.iter().any(|column| same_name(&column.stored.name, key)) {
+        let name = partition_column(key);
+        if !columns.iter().any(|column| same_name(&column.stored.name, &name)) {
             let mut evidence = Evidence::default();
             if !NULL_PARTITION.contains(&value) {
-                evidence.see_cell(&percent_decode_str(value).decode_utf8_lossy(), true);
+                let value = percent_decode_str(value).decode_utf8_lossy();
+                evidence.see_cell(&value, true);
+                evidence.keep_spelling(&value);
             }
-            columns.push(FoundColumn::text(key.into(), evidence));
+            columns.push(FoundColumn::text(name, evidence));
             partitions.push(key.to_owned());
         }
     }
@@ -101,12 +115,27 @@ impl Footer {
                (SELECT coalesce(json_group_object(decode(key), try(decode(value))), '{{}}')
                 FROM parquet_kv_metadata({file}) WHERE key <> 'ARROW:schema') AS entries,
                (SELECT coalesce(json_group_object(name, logical_type), '{{}}')
-                FROM parquet_schema({file}) WHERE logical_type LIKE 'Geo%') AS geometry_types
+                FROM parquet_schema({file}) WHERE logical_type LIKE 'Geo%') AS geometry_types,
+               (SELECT to_json(list(json_array(name, num_children, precision))) FROM parquet_schema({file})) AS fields
              FROM parquet_file_metadata({file})"
         );
         let mut footers =
             duckdb.query(&query).or_else(|_| without_geoparquet(duckdb, |duckdb| duckdb.query(&query)))?;
         footers.pop().ok_or_else(|| Problem::new("it has no footer"))
+    }
+
+    /// The columns that hold a decimal too wide for DuckDB, at any depth.
+    fn wide_decimals(&self) -> Vec<&str> {
+        let (mut wide, mut column, mut within) = (Vec::new(), "", 0);
+        for (name, children, digits) in self.fields.iter().skip(1) {
+            match within {
+                0 => column = name,
+                _ => within -= 1,
+            }
+            within += children.unwrap_or(0);
+            wide.extend((*digits > Some(38)).then_some(column));
+        }
+        wide
     }
 
     fn crs(&self, geometry_type: &str) -> Option<String> {
@@ -120,6 +149,14 @@ impl Footer {
             _ => Some(crs.into()),
         }
     }
+}
+
+fn is_box(column: &Described) -> bool {
+    let has =
+        |side| ["FLOAT", "DOUBLE"].iter().any(|ty| column.column_type.contains(&format!("{side} {ty}")));
+    column.column_type.starts_with("STRUCT(")
+        && column.column_type.ends_with(')')
+        && ["xmin", "ymin", "xmax", "ymax"].into_iter().all(has)
 }
 
 fn without_geoparquet<T>(

@@ -1,7 +1,7 @@
 //! Stored values as the language's types. A value that does not convert is an error that names it.
 
 use super::{file, reading_engine, spelling, stored};
-use crate::catalog::{FORMULA_STARTS, Notation, Spelling};
+use crate::catalog::{FORMULA_STARTS, Notation, Spelling, WIDE_DECIMAL};
 use crate::ir::Source;
 use crate::sql::quote;
 use crate::types::{Engine, Type};
@@ -10,6 +10,13 @@ const WHOLE_NUMBER: &str = r"^[+-]?[0-9]+([.]0*)?$";
 const ISO_DATE: &str = r"^[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([T ]00:00(:00([.]0+)?)?)?$";
 const ISO_TIMESTAMP: &str = r"^[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([T ][0-9]{1,2}:[0-9:.]+ ?(Z|[+-][0-9:]+)?)?$";
 pub const HAS_ZONE: &str = r":[0-9.]+ ?(Z|[+-][0-9:]+)$";
+
+/// SQL for whether `text` is a whole number that a float would round, on DuckDB.
+pub fn is_too_long_for_float(text: &str) -> String {
+    format!(
+        "regexp_full_match({text}, '-?[0-9]{{16,}}') AND try_cast({text} AS hugeint) <> try_cast(try_cast({text} AS float8) AS hugeint)"
+    )
+}
 
 /// A column of a scanned row.
 pub struct Value {
@@ -48,6 +55,11 @@ impl Value {
     pub fn to_type(&self, wanted: &Type) -> String {
         if self.engine == Engine::Trino {
             return super::trino::to_type(&self.sql, &self.ty, &self.stored_as, wanted);
+        }
+        if self.stored_as == WIDE_DECIMAL {
+            let help = "leave it out, or export it with fewer digits or as text";
+            let message = format!("{} is {WIDE_DECIMAL}, which DuckDB misreads; {help}", self.place);
+            return self.cast(&format!("error({})", quote::text(&message)), wanted);
         }
         // PostgreSQL's widest numbers are floats only until the source declares something exact.
         let is_numeric = self.ty == Type::Float && self.stored_as.starts_with("numeric");

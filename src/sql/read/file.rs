@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::convert::is_too_long_for_float;
 use super::{Scan, guards, spelling, stored, wanted_type};
 use crate::catalog::{
-    DelimitedLayout, FileLocation, FilePart, Format, GdalLayer, JsonLayout, JsonNesting, Links,
-    NULL_PARTITION, Notation, Reader, TableName, is_pattern,
+    DelimitedLayout, FileLocation, FilePart, Format, GdalLayer, JsonLayout, JsonNesting, Links, MIXED,
+    NULL_PARTITION, Notation, Reader, TableName, is_pattern, partition_column,
 };
 use crate::ir::Source;
 use crate::sql::quote;
@@ -32,6 +33,8 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
             [path] => path_literal(path),
             paths => format!("[{}]", list(paths.iter().map(|path| path_literal(path)))),
         };
+        let is_mixed =
+            |name: &str| stored(source, name).is_some_and(|it| it.ty == Type::Float && it.stored_as == MIXED);
         match &part.reader {
             Reader::Delimited(layout) => {
                 setup.extend(guards::against_other_header(
@@ -39,9 +42,18 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
                     &paths,
                     kept.is_none() && part.paths.len() == 1,
                 ));
-                items.push(delimited(source, location, part, layout, &paths));
+                let texts = delimited(location, part, layout, &paths, |_| None);
+                setup.extend(guards::against_other_values(source, part, &texts));
+                items.push(delimited(location, part, layout, &paths, |name| parsed_by_reader(source, name)));
             }
-            Reader::Json(layout) => items.push(json(part, layout, &paths)),
+            Reader::Json(layout) => {
+                setup.extend(guards::against_other_values(
+                    source,
+                    part,
+                    &json(part, layout, &paths, |_| true),
+                ));
+                items.push(json(part, layout, &paths, is_mixed));
+            }
             Reader::Parquet { partitions } => items.push(parquet(&paths, partitions)),
             Reader::Gdal(layer) => items.extend(part.paths.iter().map(|path| gdal_call(path, layer))),
             Reader::Duckdb(table) => {
@@ -52,9 +64,11 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
                 }
             }
         }
-        // A union refuses geometry whose types spell one CRS in two ways.
-        let geometries = part.columns.iter().filter(|(_, ty)| *ty == Type::Geometry);
-        let plain = list(geometries.map(|(name, _)| format!("{0}::geometry AS {0}", quote::name(name))));
+        // A union refuses geometry whose types spell one CRS in two ways, and rounds numbers.
+        let plain = list(part.columns.iter().filter_map(|(name, ty)| match ty {
+            Type::Geometry => Some(format!("{0}::geometry AS {0}", quote::name(name))),
+            _ => is_mixed(name).then(|| as_float(source, name)),
+        }));
         if !plain.is_empty() && (facts.parts.len() > 1 || items.len() > 1) {
             items[first..]
                 .iter_mut()
@@ -66,6 +80,18 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
         _ => format!("(FROM {})", items.join("\n  UNION ALL BY NAME FROM ")),
     };
     Scan { setup, from }
+}
+
+/// A column that is floats in only some of the files. By way of text, a four-byte 0.1 stays 0.1.
+fn as_float(source: &Source, name: &str) -> String {
+    let (column, before) =
+        (quote::name(name), quote::text(&format!("column `{name}` of `{}` holds ", source.name)));
+    let after =
+        "', a whole number too long for the floats of its other files; make a source for each kind of file'";
+    format!(
+        "CASE WHEN {} THEN error(concat({before}, {column}, {after})) ELSE {column}::text::float8 END AS {column}",
+        is_too_long_for_float(&format!("{column}::text"))
+    )
 }
 
 /// The type as which the CSV reader itself parses a column, if it does: that is quicker than
@@ -108,7 +134,7 @@ fn parquet(paths: &str, partitions: &[String]) -> String {
         let folder = quote::text(&format!(r"^(?:.*[/\\])?{}=([^/\\]*)[/\\]", regex_syntax::escape(key)));
         let text = format!("url_decode(regexp_extract(\" file\", {folder}, 1))");
         let value = NULL_PARTITION.iter().fold(text, |text, null| format!("nullif({text}, '{null}')"));
-        format!("{value} AS {}", quote::name(key))
+        format!("{value} AS {}", quote::name(&partition_column(key)))
     };
     format!(
         "(SELECT * EXCLUDE \" file\", {}\n    FROM read_parquet({paths}, hive_partitioning = false, filename = ' file'))",
@@ -154,14 +180,13 @@ pub fn csv_options(layout: &DelimitedLayout, skip: u64) -> String {
 }
 
 fn delimited(
-    source: &Source,
     location: &FileLocation,
     part: &FilePart,
     layout: &DelimitedLayout,
     paths: &str,
+    parsed_as: impl Fn(&str) -> Option<Type>,
 ) -> String {
-    let type_of =
-        |name| quote::type_name(&parsed_by_reader(source, name).unwrap_or(Type::Text), Engine::Duckdb);
+    let type_of = |name| quote::type_name(&parsed_as(name).unwrap_or(Type::Text), Engine::Duckdb);
     let mut columns: Vec<_> = match layout.is_xyz {
         true => ["x", "y", "z"].map(|name| (name.to_owned(), "float8".to_owned())).into(),
         false => part.columns.iter().map(|(name, _)| (name.clone(), type_of(name))).collect(),
@@ -196,8 +221,11 @@ fn delimited(
     }
 }
 
-fn json(part: &FilePart, layout: &JsonLayout, paths: &str) -> String {
-    let typed = |(name, ty): &(String, Type)| (name.clone(), quote::type_name(ty, Engine::Duckdb));
+fn json(part: &FilePart, layout: &JsonLayout, paths: &str, as_text: impl Fn(&str) -> bool) -> String {
+    let typed = |(name, ty): &(String, Type)| {
+        let ty = if *ty != Type::Geometry && as_text(name) { &Type::Text } else { ty };
+        (name.clone(), quote::type_name(ty, Engine::Duckdb))
+    };
     let structure = |fields: &[(String, String)]| {
         format!("STRUCT({})", list(fields.iter().map(|(name, ty)| format!("{} {ty}", quote::name(name)))))
     };

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use super::file::{csv_options, list, path_literal, plain_path};
-use crate::catalog::{DelimitedLayout, FileFacts, Reader, SQLITE_LOGS};
+use super::convert::{HAS_ZONE, is_too_long_for_float};
+use super::file::{csv_options, list, parsed_by_reader, path_literal, plain_path};
+use super::{stored, wanted_type};
+use crate::catalog::{DelimitedLayout, FileFacts, FilePart, Reader, SQLITE_LOGS};
+use crate::ir::Source;
 use crate::sql::quote;
+use crate::types::Type;
 
-/// A variable that mapc sets in its own sessions, where no header needs a second look.
+/// A variable that mapc sets in its own sessions, where no file needs a second look.
 pub const JUST_DESCRIBED: &str = "mapc_just_described";
 
 const CHANGED: &str = " has changed since this script was compiled; compile it again";
@@ -58,6 +62,35 @@ pub fn against_other_header(layout: &DelimitedLayout, paths: &str, is_one_file: 
          FROM (FROM read_csv({paths}, {options}, filename = true,\n    columns = {{{columns}}}){limit})\n  \
          WHERE getvariable('{JUST_DESCRIBED}') IS NULL GROUP BY filename HAVING NOT bool_or({is_header})"
     )))
+}
+
+/// DuckDB's readers round and cut values to fit a type. `texts` is the part, read as text.
+pub fn against_other_values(source: &Source, part: &FilePart, texts: &str) -> Option<String> {
+    let misfit = |(name, own): &(String, Type)| {
+        let value = format!("trim({})", quote::name(name));
+        let has = |pattern: &str| format!("regexp_matches({value}, '{pattern}')");
+        let parsed = parsed_by_reader(source, name).unwrap_or(own.clone());
+        let is_cut = match &parsed {
+            Type::Int => Some(has("[.][0-9]*[1-9]|[+_a-zA-Z]")),
+            Type::List(element) if **element == Type::Int => Some(has("[.][0-9]*[1-9]")),
+            Type::Float => Some(is_too_long_for_float(&value)),
+            Type::Date => Some(has("[T ][0-9:.]*[1-9]")),
+            Type::Timestamp => Some(has(HAS_ZONE)),
+            _ => None,
+        };
+        let is_number = stored(source, name)?.ty.is_number() && wanted_type(source, name)?.is_number();
+        let tests: Vec<_> = is_cut.into_iter().chain(is_number.then(|| has("^[+-]?0[0-9]"))).collect();
+        let before = quote::text(&format!("column `{name}` of `{}` holds `", source.name));
+        (!tests.is_empty()).then(|| format!("WHEN {} THEN {before} || {value}", tests.join(" OR ")))
+    };
+    let cases: Vec<_> = part.columns.iter().filter_map(misfit).collect();
+    (!cases.is_empty()).then(|| {
+        silent(&format!(
+            "SELECT error(misfit || '`, so its type{CHANGED}')\n  FROM (SELECT CASE\n    {} END AS misfit\n  \
+             FROM {texts})\n  WHERE getvariable('{JUST_DESCRIBED}') IS NULL AND misfit IS NOT NULL LIMIT 1",
+            cases.join("\n    ")
+        ))
+    })
 }
 
 /// A bare query would print an empty table among the script's results.

@@ -59,7 +59,7 @@ pub fn examine(path: &Path, format: Format, examiner: &mut Examiner) -> Result<E
     };
     let attempt = |quotes| {
         let table = Table::find(path, &start, Dialect { delimiter, quotes }, format, settings)?;
-        table.survey().map(|survey| (table, survey))
+        table.survey(format).map(|survey| (table, survey))
     };
     // Tab-separated text often has no quoting, so that `"` may stand anywhere.
     let (table, survey) = match attempt(true) {
@@ -139,7 +139,7 @@ impl<'a> Table<'a> {
         Ok((skip, rows.is_irregular || skip != rows_above || footer > 0))
     }
 
-    fn survey(&self) -> Result<Survey> {
+    fn survey(&self, format: Format) -> Result<Survey> {
         let mut survey = Survey { columns: vec![Evidence::default(); self.width], ..Survey::default() };
         let named_width = self.header.as_ref().map_or(self.width, Row::extent);
         let always_quoted = self.is_always_quoted();
@@ -161,6 +161,9 @@ impl<'a> Table<'a> {
             }
             for (evidence, cell) in survey.columns.iter_mut().zip(row.cells()) {
                 evidence.see_cell(cell.text, cell.quoted && !always_quoted);
+                if format == Format::Xlsx {
+                    evidence.keep_spelling(cell.text);
+                }
             }
             survey.rows += 1;
             survey.first_row.get_or_insert_with(|| row.clone());

@@ -10,13 +10,14 @@ use crate::catalog::{Format, JsonNesting};
 use crate::engine::files::pages::Page;
 use crate::engine::files::problem::{Problem, Result};
 
-/// `G` is the whole geometry, or just its kind.
+pub const DEFAULT_CRS: &str = "EPSG:4326";
+
 #[derive(Deserialize, Serialize)]
 #[serde(expecting = "a GeoJSON feature")]
-pub struct Feature<G> {
+pub struct Feature {
     pub id: Option<Value>,
     pub properties: Option<Value>,
-    pub geometry: Option<G>,
+    pub geometry: Option<Value>,
 }
 
 /// The first object of a document, without its records.
@@ -39,7 +40,8 @@ pub struct Head {
     pub transform: Value,
     pub has_z: Value,
     pub has_m: Value,
-    geometry_type: Value,
+    pub geometry_type: Value,
+    error: Value,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,14 +59,18 @@ pub struct Document<'a> {
     pub head: Head,
 }
 
+/// What a `crs` member says.
+pub fn stated_crs(crs: &Value) -> Option<String> {
+    match crs["properties"]["name"].as_str().or(crs.as_str()) {
+        Some(name) => Some(name.into()),
+        None => (!crs.is_null()).then(|| format!("EPSG:{}", crs["properties"]["code"])),
+    }
+}
+
 impl Head {
     /// GeoJSON's, which is longitude and latitude unless it says otherwise.
     pub fn crs(&self) -> String {
-        match self.crs["properties"]["name"].as_str() {
-            Some(name) => name.into(),
-            None if self.crs.is_null() => "EPSG:4326".into(),
-            None => format!("EPSG:{}", self.crs["properties"]["code"]),
-        }
+        stated_crs(&self.crs).unwrap_or(DEFAULT_CRS.into())
     }
 
     pub fn is_esri_table(&self) -> bool {
@@ -103,6 +109,13 @@ impl<'a> Document<'a> {
                 (head, text[heads.byte_offset()..].trim().is_empty())
             }
         };
+        if let (Some(code), Some(message)) = (head.error["code"].as_i64(), head.error["message"].as_str())
+            && is_alone
+            && format != Format::JsonLines
+            && records != Some(&[])
+        {
+            return Err(Problem::new(format!("it is a server's error {code}: {message}")));
+        }
         let is_esri = head.features.is_some()
             && (head.fields[0]["type"].as_str().is_some_and(|ty| ty.starts_with("esri"))
                 || !head.is_esri_table());
@@ -132,6 +145,17 @@ impl<'a> Document<'a> {
                 (JsonNesting::Lines, Content::Records)
             }
         };
+        if !is_alone && content != Content::Records && nesting != JsonNesting::Lines {
+            for later in serde_json::Deserializer::from_str(text).into_iter::<Head>().skip(1) {
+                let later = later.map_err(invalid)?;
+                if later.features.is_some() != head.features.is_some() {
+                    return Err(Problem::new("its collection is followed by something that is not one"));
+                }
+                if later.crs() != head.crs() || later.spatial_reference != head.spatial_reference {
+                    return Err(several_crss());
+                }
+            }
+        }
         Ok(Self { text, nesting, content, head })
     }
 
@@ -177,6 +201,11 @@ fn path_to_records(value: &Value) -> Option<String> {
         Value::Array(items) => items.first()?.is_object().then(|| key.clone()),
         _ => Some(format!("{key}.{}", path_to_records(inner)?)),
     })
+}
+
+pub fn several_crss() -> Problem {
+    Problem::new("it states more than one CRS")
+        .help("make a file and a source for each CRS, and `append` them")
 }
 
 pub fn invalid(error: serde_json::Error) -> Problem {

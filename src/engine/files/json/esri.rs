@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Object;
-use super::document::{Feature, Head};
+use super::document::{Document, Feature, Head, several_crss};
 use crate::engine::files::problem::{Problem, Result};
 use crate::types::Type;
 
@@ -26,6 +26,13 @@ struct Geometry {
     #[serde(default)]
     y: Value,
     z: Option<f64>,
+    #[serde(default)]
+    xmin: Value,
+    ymin: Option<f64>,
+    xmax: Option<f64>,
+    ymax: Option<f64>,
+    #[serde(default)]
+    spatial_reference: Value,
     has_z: Option<bool>,
     has_m: Option<bool>,
     points: Option<Vec<Position>>,
@@ -51,8 +58,24 @@ fn declared(head: &Head) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-pub fn crs(head: &Head) -> Option<String> {
-    let reference = &head.spatial_reference;
+/// Where the head has no spatial reference, the geometries may have theirs.
+pub fn complete_head(document: &mut Document) -> Result<()> {
+    let mut found = None;
+    if document.head.spatial_reference.is_null() {
+        document.each(|feature: EsriFeature| {
+            if let Some(geometry) = feature.geometry.filter(|_| found.as_ref().is_none_or(Value::is_null)) {
+                found = Some(geometry.spatial_reference);
+            }
+        })?;
+    }
+    if let Some(reference) = found {
+        (document.head.spatial_reference, document.head.geometry_type) =
+            (reference, "esriGeometryAny".into());
+    }
+    Ok(())
+}
+
+pub fn crs(reference: &Value) -> Option<String> {
     let code = reference["latestWkid"].as_u64().or(reference["wkid"].as_u64());
     // Esri numbers its own systems above EPSG's.
     let coded = code.map(|code| format!("{}:{code}", if code < 32_768 { "EPSG" } else { "ESRI" }));
@@ -60,13 +83,12 @@ pub fn crs(head: &Head) -> Option<String> {
 }
 
 impl EsriFeature {
-    pub fn translated(self, head: &Head) -> Result<Feature<Value>> {
+    pub fn translated(self, head: &Head) -> Result<Feature> {
         let mut attributes = self.attributes.unwrap_or_default();
         for (name, _) in declared(head).filter(|(_, kind)| *kind == "Date") {
-            let time = attributes
-                .get(name)
-                .and_then(Value::as_i64)
-                .and_then(chrono::DateTime::from_timestamp_millis);
+            let time = attributes.get(name).and_then(Value::as_f64).and_then(|milliseconds| {
+                chrono::DateTime::from_timestamp_millis(milliseconds.round() as i64)
+            });
             if let Some(time) = time {
                 attributes[name] = time.naive_utc().to_string().into();
             }
@@ -85,6 +107,11 @@ impl Geometry {
         if !head.transform.is_null() {
             return Err(Problem::new("its coordinates are quantized")
                 .help("ask the server without `quantizationParameters`"));
+        }
+        let (own, all) = (&self.spatial_reference, &head.spatial_reference);
+        let has_same_id = own["wkid"].is_u64() && own["wkid"] == all["wkid"];
+        if !has_same_id && crs(own).is_some_and(|own| Some(own) != crs(all)) {
+            return Err(several_crss());
         }
         let [has_z, has_m] = [(self.has_z, &head.has_z), (self.has_m, &head.has_m)]
             .map(|(own, all)| own.unwrap_or(*all == true));
@@ -110,7 +137,12 @@ impl Geometry {
             (.., Some(rings)) => {
                 one_or_many("Polygon", polygons(lines(rings))?.into_iter().map(Value::from).collect())
             }
-            _ => None,
+            _ => match (coordinate(&self.xmin)?, self.ymin, self.xmax, self.ymax) {
+                (Some(w), Some(s), Some(e), Some(n)) => {
+                    shape("Polygon", json!([[[w, s], [e, s], [e, n], [w, n], [w, s]]]))
+                }
+                _ => None,
+            },
         })
     }
 }

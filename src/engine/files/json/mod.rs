@@ -17,8 +17,9 @@ use super::problem::{Problem, Result};
 use super::relation::common_shape;
 use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, crs, unique_name};
 use crate::catalog::{Format, JsonLayout, JsonNesting, Reader};
+use crate::crs::Crs;
 use crate::types::Type;
-use document::{Content, Document, Feature};
+use document::{Content, DEFAULT_CRS, Document, Feature, several_crss, stated_crs};
 use keys::Keys;
 
 /// DuckDB holds a document several times over in memory, so larger ones are copied as lines.
@@ -28,11 +29,16 @@ const LONG_VALUE_BYTES: usize = 8 << 20;
 
 type Object = Map<String, Value>;
 
-#[derive(Deserialize)]
-#[serde(expecting = "an object")]
-struct GeometryKind {
-    #[serde(rename = "type", default)]
+/// A feature or a geometry, without coordinates.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a GeoJSON object")]
+struct Outline {
+    #[serde(rename = "type")]
     kind: Value,
+    crs: Value,
+    id: Option<Value>,
+    properties: Option<Value>,
+    geometry: Option<Box<Outline>>,
 }
 
 /// What one pass over the records finds.
@@ -44,6 +50,8 @@ struct Survey {
     /// Some feature's id is not what its property `id` says.
     has_own_ids: bool,
     kinds: BTreeSet<String>,
+    /// What the geometries or their features state, if anything.
+    crss: BTreeSet<Option<String>>,
     rows: u64,
     /// DuckDB cannot read the file as it is.
     is_irregular: bool,
@@ -75,7 +83,15 @@ fn examine_text(
     let mut document = Document::open(text, format, examiner.settings.records.as_deref())?;
     let (mut survey, mut path) = (Survey::default(), path.to_owned());
     let is_esri = document.content == Content::EsriFeatures;
-    let definition = if is_esri { esri::crs(&document.head) } else { Some(document.head.crs()) };
+    if is_esri {
+        esri::complete_head(&mut document)?;
+    }
+    let definition = match document.content {
+        Content::EsriFeatures => esri::crs(&document.head.spatial_reference),
+        // The head is only the first of these features.
+        Content::Features if document.nesting == JsonNesting::Lines => Some(DEFAULT_CRS.into()),
+        _ => Some(document.head.crs()),
+    };
     let translation;
     if is_esri || document.content == Content::Topology {
         let layer = examiner.settings.layer.as_deref();
@@ -96,10 +112,9 @@ fn examine_text(
     if features {
         let (name, shape) =
             (unique_name("geom", survey.keys.names()), common_shape(survey.kinds.iter().map(String::as_str)));
-        let crs = definition.map(|definition| crs::recorded(&definition, examiner.duckdb)).transpose()?;
+        let crs = survey.crs(definition, examiner)?;
         columns.extend(
-            (!is_esri || !document.head.is_esri_table())
-                .then(|| FoundColumn::geometry(name, crs.flatten(), shape)),
+            (!is_esri || !document.head.is_esri_table()).then(|| FoundColumn::geometry(name, crs, shape)),
         );
     }
     if columns.is_empty() {
@@ -134,17 +149,23 @@ fn examine_text(
 
 impl Survey {
     fn see(&mut self, document: &Document) -> Result<()> {
+        let mut stray = None;
         let is_in_place = match document.content {
             Content::Records => document.each(|record: Value| {
                 self.rows += 1;
                 self.is_irregular |= !record.is_object();
                 as_record(record).iter().for_each(|(key, value)| self.keys.see(key, value));
             }),
-            _ => document.each(|feature: Feature<GeometryKind>| {
+            _ => document.each(|feature: Outline| {
                 self.rows += 1;
-                self.kinds.extend(
-                    feature.geometry.map(|geometry| geometry.kind.as_str().unwrap_or_default().to_owned()),
-                );
+                if let Some(kind) = feature.kind.as_str().filter(|kind| !kind.eq_ignore_ascii_case("Feature"))
+                {
+                    stray.get_or_insert_with(|| format!("record {} is a {kind}, not a Feature", self.rows));
+                }
+                if let Some(geometry) = feature.geometry {
+                    self.kinds.insert(geometry.kind.as_str().unwrap_or_default().to_owned());
+                    self.crss.insert(stated_crs(&geometry.crs).or(stated_crs(&feature.crs)));
+                }
                 self.is_irregular |= feature.properties.as_ref().is_some_and(|other| !other.is_object());
                 let properties =
                     feature.properties.filter(Value::is_object).map(as_record).unwrap_or_default();
@@ -158,7 +179,22 @@ impl Survey {
             }),
         }?;
         self.is_irregular |= !is_in_place;
-        Ok(())
+        stray.map_or(Ok(()), |stray| Err(Problem::new(stray)))
+    }
+
+    /// The one that all geometries have. `outer` is that of those which state none.
+    fn crs(&self, outer: Option<String>, examiner: &mut Examiner) -> Result<Option<Crs>> {
+        let mut resolve = |own: Option<&String>| {
+            own.or(outer.as_ref()).map_or(Ok(None), |definition| crs::recorded(definition, examiner.duckdb))
+        };
+        let mut stated = self.crss.iter().map(Option::as_ref);
+        let first = resolve(stated.next().flatten())?;
+        for other in stated {
+            if !resolve(other)?.zip(first.as_ref()).is_some_and(|(other, first)| other.is_same_as(first)) {
+                return Err(several_crss());
+            }
+        }
+        Ok(first)
     }
 
     /// All but the geometry.
@@ -181,7 +217,7 @@ impl Survey {
 }
 
 fn write_as_geojson(document: &Document, layer: Option<&str>, out: &mut impl Write) -> Result<()> {
-    let mut write = |feature: Feature<Value>| Ok(writeln!(out, "{}", json!(feature))?);
+    let mut write = |feature: Feature| Ok(writeln!(out, "{}", json!(feature))?);
     match document.content {
         Content::Topology => topology::each_feature(document.text, layer, write),
         _ => document.try_each(|feature: esri::EsriFeature| write(feature.translated(&document.head)?)),
@@ -195,7 +231,7 @@ fn write_lines(document: &Document, keys: &Keys, out: &mut impl Write) -> Result
     let mut write = |record: Value| Ok(writeln!(out, "{record}")?);
     match document.content {
         Content::Records => document.try_each(|record| write(renamed(record))),
-        _ => document.try_each(|feature: Feature<Value>| {
+        _ => document.try_each(|feature: Feature| {
             write(json!(Feature {
                 properties: feature.properties.filter(Value::is_object).map(renamed),
                 ..feature

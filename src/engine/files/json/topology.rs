@@ -29,7 +29,7 @@ struct Transform {
 pub fn each_feature(
     text: &str,
     layer: Option<&str>,
-    mut visit: impl FnMut(Feature<Value>) -> Result<()>,
+    mut visit: impl FnMut(Feature) -> Result<()>,
 ) -> Result<()> {
     let mut topology: Document = serde_json::from_str(text).map_err(invalid)?;
     if let Some(transform) = &topology.transform {

@@ -63,6 +63,8 @@ pub struct Evidence {
     spelling: Spelling,
     /// Has `""`, or spaces in quotes, which DuckDB's reader cannot take for a missing number.
     has_quoted_blanks: bool,
+    /// Has a text that would be written otherwise as a number, and whose spelling counts.
+    is_respelled: bool,
 }
 
 impl Default for Evidence {
@@ -104,6 +106,7 @@ impl Evidence {
             first_text: String::new(),
             spelling: Spelling::default(),
             has_quoted_blanks: false,
+            is_respelled: false,
         }
     }
 
@@ -121,6 +124,18 @@ impl Evidence {
         if !text.is_empty() {
             self.see(text);
         }
+    }
+
+    /// Where numbers are written in their shortest form, a `1.10` is a label, and not `1.1`.
+    pub fn keep_spelling(&mut self, text: &str) {
+        let is_shortest = |text: String| {
+            text.is_empty()
+                || text.parse().is_ok_and(|whole: i64| whole.to_string() == text)
+                || text
+                    .parse()
+                    .is_ok_and(|n: f64| n.to_string() == text || format!("{n:e}").replace('e', "e+") == text)
+        };
+        self.is_respelled = self.is_respelled || !is_shortest(text.trim().replace(',', "."));
     }
 
     pub fn see(&mut self, text: &str) {
@@ -144,6 +159,7 @@ impl Evidence {
         self.spelling.defused |= other.spelling.defused;
         self.spelling.misfit = self.spelling.misfit.take().or(other.spelling.misfit.clone());
         self.has_quoted_blanks |= other.has_quoted_blanks;
+        self.is_respelled |= other.is_respelled;
     }
 
     pub fn has_values(&self) -> bool {
@@ -171,6 +187,7 @@ impl Evidence {
         let time = || readings.times?.decide(settings.dates);
         let found = truth.or_else(|| numbers(&readings, marks, settings.decimal)).or_else(time);
         let (ty, notation) = found.unwrap_or((Type::Text, Notation::Standard));
+        let ty = if ty.is_number() && self.is_respelled { Type::Text } else { ty };
         let mut spelling = Spelling { notation, ..self.spelling.clone() };
         spelling.padded |= self.has_quoted_blanks && ty != Type::Text;
         if ty == Type::Text && (readings.any() || self.has_only_first_as_text()) {
