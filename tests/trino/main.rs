@@ -4,6 +4,7 @@
 mod brute_force;
 mod connections;
 mod functions;
+mod places;
 mod random_layers;
 mod stages;
 #[path = "../it/support.rs"]

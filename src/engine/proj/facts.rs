@@ -121,6 +121,9 @@ impl Facts {
             _ => None,
         };
         let is_spherical = ["+R=", "+R_A", "+nadgrids="].iter().any(|word| proj_string.contains(word));
+        let axes = crs["coordinate_system"]["axis"].as_array()?;
+        let loses_axes =
+            axes.iter().any(|axis| axis["direction"] == "west") && !proj_string.contains("+axis=");
         Some(Self {
             name: crs["name"].as_str()?.into(),
             code: id["authority"].as_str().map(|authority| format!("{authority}:{code}")),
@@ -130,6 +133,7 @@ impl Facts {
             wkt: answer.wkt.unwrap_or_default(),
             is_proj_string_whole: !proj_string.is_empty()
                 && !is_spherical
+                && !loses_axes
                 && (is_in_degrees || !is_geographic),
             proj_string,
             stated_shift,

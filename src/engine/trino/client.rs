@@ -247,6 +247,8 @@ impl From<Refusal> for Error {
                 Error::data("Trino cannot measure or match points that have z or m")
                     .help("store them in 2D, as `st_force2d` on another engine gives them")
             }
+            _ if says("getEsriGeometry") => Error::data("Trino cannot match a geometry collection")
+                .help("`explode` it into its parts in an earlier mapping"),
             _ if says("corrupted geometry") || says("invalid shape type") => {
                 Error::data("Trino cannot read a geometry: it is an invalid polygon, or not ISO WKB")
                     .help("repair it on another engine; from PostGIS, export it with ST_AsBinary")

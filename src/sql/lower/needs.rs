@@ -12,6 +12,8 @@ pub struct Needs {
     pub relations: HashMap<Relation, Wanted>,
     /// For each mapping that takes an invisible CRS for metres, the sources that it reads.
     pub assumed_metres: HashMap<usize, BTreeSet<usize>>,
+    /// Whether some match compares geometry.
+    pub matches_by_place: bool,
     /// Every way that a mapping measures.
     metrics: Vec<Metric>,
 }
@@ -73,6 +75,7 @@ impl Needs {
     fn record(&mut self, mapping: usize, survey: Survey) {
         self.mappings.insert(mapping);
         self.metrics.extend(&survey.metrics);
+        self.matches_by_place |= survey.matches_by_place;
         for input in survey.inputs {
             let is_used = |id: ColumnId| survey.used.contains(&id);
             let wanted = self.relations.entry(input.relation.clone()).or_default();
@@ -104,6 +107,7 @@ struct Survey<'a> {
     inputs: Vec<&'a Input>,
     used: Live,
     assumes_metres: bool,
+    matches_by_place: bool,
     metrics: Vec<Metric>,
 }
 
@@ -123,6 +127,7 @@ impl<'a> Survey<'a> {
                     self.inputs.push(&step.candidates);
                     let metric = step.geometry.as_ref().map(|geometry| geometry.metric);
                     self.metrics.extend(metric);
+                    self.matches_by_place |= metric.is_some();
                     self.assumes_metres |=
                         metric == Some(Metric::AssumedMetres) && measures(step, &self.used);
                 }

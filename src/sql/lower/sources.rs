@@ -26,7 +26,7 @@ impl Lowering<'_> {
         let server = std::mem::replace(&mut self.engine, Engine::Duckdb);
         let mut layer = self.load(source, wanted, may_be_invalid(source));
         if server == Engine::Trino {
-            layer.rows = self.placed_for_good(&layer, &source.name);
+            layer.rows = self.ready_to_match(&layer, &source.name);
             self.spherical.clear();
         }
         self.engine = server;
@@ -303,15 +303,25 @@ impl Lowering<'_> {
         self.finish(query, "repaired")
     }
 
-    /// Trino can neither follow a great circle nor cut a shape, so a file's rows arrive with that done.
-    fn placed_for_good(&mut self, layer: &Layer, label: &str) -> Rows {
-        let placing = layer.geom.zip(layer.crs.as_ref()).filter(|(geom, _)| self.needs_placing(*geom));
-        let Some((geom, crs)) = placing else { return layer.rows.clone() };
+    /// Trino cannot bring a shape into the form that a match needs, so a file's rows arrive in it.
+    fn ready_to_match(&mut self, layer: &Layer, label: &str) -> Rows {
+        let is_wanted = |geom: &ColumnId| self.needs.matches_by_place || self.spherical.contains(geom);
+        let Some(geom) = layer.geom.filter(is_wanted) else { return layer.rows.clone() };
         let mut query = Query::of(&layer.rows, "r");
-        query.add(geom, self.placed(&query.sql(geom), crs, self.edges_of(geom)));
+        let mut shape = query.sql(geom);
+        if !self.spherical.contains(&geom) {
+            shape = self.tidied(&shape, geom);
+        }
+        if let Some(crs) = layer.crs.as_ref().filter(|_| self.needs_placing(geom)) {
+            shape = self.placed(&shape, crs, self.edges_of(geom));
+        }
+        if shape == query.sql(geom) {
+            return layer.rows.clone();
+        }
+        query.add(geom, shape);
         query.keep(layer.rows.ids());
         let rows = self.finish(query, "placed");
-        self.store(rows, label, &format!("Cut {label} at the antimeridian"))
+        self.store(rows, label, &format!("Make the shapes of {label} fit for Trino"))
     }
 
     fn stage(&mut self, source: &Source, mut layer: Layer) -> Layer {

@@ -45,13 +45,12 @@ pub fn geometry(source: &Source, alias: &str, engine: Engine) -> String {
 pub fn stated_srid(source: &Source, alias: &str, engine: Engine) -> Option<String> {
     let GeometryColumns::One(name) = &source.geometry.as_ref()?.from else { return None };
     let Value { sql, engine, ty, stored_as, .. } = Value::of(source, alias, name, engine);
-    let is_binary = matches!(stored_as.as_str(), "blob" | "bytea" | "varbinary");
+    let is_binary = matches!(stored_as.as_str(), "blob" | "bytea");
     let in_hex = |hex: &str| {
         let bytes = |places: [u8; 4]| places.map(|at| format!("substr({hex}, {at}, 2)")).join(" || ");
         let number = |digits: String| match engine {
             Engine::Duckdb => format!("try_cast('0x' || {digits} AS bigint)"),
-            Engine::Postgis => format!("('x' || {digits})::bit(32)::bigint"),
-            Engine::Trino => format!("from_base({digits}, 16)"),
+            _ => format!("('x' || {digits})::bit(32)::bigint"),
         };
         // EWKB sets a bit of the type, and puts the SRID after it.
         let flagged = |at: u8| format!("upper(substr({hex}, {at}, 1)) IN ('2', '6', 'A', 'E')");
@@ -64,12 +63,13 @@ pub fn stated_srid(source: &Source, alias: &str, engine: Engine) -> Option<Strin
         )
     };
     Some(match (engine, ty) {
+        // It refuses EWKT and EWKB by itself.
+        (Engine::Trino, _) => return None,
         (Engine::Postgis, Type::Geometry) if stored_as.contains(',') => return None,
         (Engine::Postgis, Type::Geometry | Type::Unknown) => format!("ST_SRID({sql}::geometry)"),
         (_, Type::Geometry | Type::Unknown) => return None,
         (Engine::Postgis, _) if is_binary => in_hex(&format!("encode(substr({sql}, 1, 9), 'hex')")),
         (Engine::Duckdb, _) if is_binary => in_hex(&format!("hex({sql}[1:9])")),
-        (Engine::Trino, _) if is_binary => in_hex(&format!("to_hex(substr({sql}, 1, 9))")),
         _ => {
             let text = format!("ltrim({sql}::text)");
             let found = |pattern: &str| match engine {

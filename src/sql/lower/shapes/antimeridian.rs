@@ -115,9 +115,7 @@ impl Lowering<'_> {
     /// The same for the rings of a polygon.
     pub(super) fn polygon_on_globe(&mut self) -> String {
         let (cut, inside) = (self.cut(), self.inside_ring());
-        let jumps = self.has_edge_over("v_jumping", "180");
-        let jumps = self.routine_of_line("jumps", "v_jumping", jumps);
-        let jumps = self.any("v_outline", "v_outlines", |ring| format!("{jumps}({ring})"));
+        let jumps = self.has_long_edge("ST_Collect(v_outlines)", "180");
         let insides =
             self.each("v_bounding", ["v_outlines"], |[ring]| format!("{inside}({ring}, v_outline_centre)"));
         let holed = format!(
@@ -142,18 +140,6 @@ impl Lowering<'_> {
                 "CASE WHEN v_insides IS NULL THEN {cut}(v_plain, v_outline_centre)\n    ELSE {} END",
                 self.parts_of(&holed)
             ),
-        })
-    }
-
-    fn routine_of_line(&mut self, name: &str, line: &str, result: String) -> String {
-        let parameters = &[(line, Geometry)];
-        self.define(Routine {
-            name,
-            parameters,
-            shortcut: None,
-            locals: Vec::new(),
-            returns: Type::Bool,
-            result,
         })
     }
 

@@ -128,6 +128,11 @@ impl Lowering<'_> {
         }
     }
 
+    /// A polygon's rings, or a line alone.
+    pub fn lines_of(&self, part: &str) -> String {
+        format!("CASE WHEN ST_Dimension({part}) = 2 THEN {} ELSE ARRAY[{part}] END", self.rings_of(part))
+    }
+
     pub fn line_through(&mut self, points: &str) -> String {
         if !self.has_lambdas() {
             return format!("ST_MakeLine({points})");
@@ -143,7 +148,8 @@ impl Lowering<'_> {
     pub fn polygon_of(&self, rings: &str) -> String {
         match self.has_lambdas() {
             true => format!(
-                "ST_GeomFromText(replace(ST_AsText(ST_Collect({rings})), 'MULTILINESTRING', 'POLYGON'))"
+                "CASE WHEN ST_ZMFlag({rings}[1]) = 0 THEN ST_MakePolygon({rings}[1], {rings}[2:])\n    \
+                 ELSE ST_GeomFromText(replace(ST_AsText(ST_Collect({rings})), 'MULTILINESTRING', 'POLYGON')) END"
             ),
             false => format!("ST_MakePolygon({rings}[1], {rings}[2:])"),
         }
@@ -181,6 +187,17 @@ impl Lowering<'_> {
             result,
         });
         format!("{routine}({parts}, {like})")
+    }
+
+    /// As [`Self::has_edge_over`], for any shape.
+    pub fn has_long_edge(&mut self, shape: &str, step: &str) -> String {
+        if !self.has_lambdas() {
+            return self.has_edge_over(shape, step);
+        }
+        let parts = self.those("v_solid", &self.parts_of(shape), |part| format!("ST_Dimension({part}) > 0"));
+        let lines = self.each_flat("v_outlined", [&parts], |[part]| self.lines_of(&part));
+        let is_long = self.has_edge_over("v_measured", step);
+        self.any("v_measured", &lines, |_| is_long)
     }
 
     /// Whether some edge of `line` spans more than `step` units.

@@ -8,7 +8,7 @@ use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
 use crate::sql::quote;
 use crate::types::Engine;
-use crate::types::Type::{Float, Geometry};
+use crate::types::Type::{Bool, Float, Geometry};
 
 /// The most metres by which a straight edge may stray from its course, and a great circle from its own.
 const STRAIGHT_TOLERANCE: f64 = 0.5;
@@ -71,26 +71,46 @@ impl Lowering<'_> {
                 self.carried(&cut, &second, None)
             }
         };
-        let is_small = |name: &str, unit: f64| {
-            let side = |axis: &str| format!("ST_{axis}Max({name}) - ST_{axis}Min({name})");
-            format!("greatest({}, {}) * {unit} < {}", side("X"), side("Y"), (whole.shortest() * 0.7).round())
-        };
-        let [before, after] = whole.units();
+        let [before, after] = whole.units().map(|unit| whole.shortest() / unit);
+        let is_fine = self.is_fine();
+        let kept = self.define(Routine {
+            name: "unless_bent",
+            parameters: &[("v_projected", Geometry), ("v_was_fine", Bool), ("v_most_units", Float)],
+            shortcut: None,
+            locals: vec![("v_moved", Geometry, "v_projected".into())],
+            returns: Geometry,
+            // DuckDB gives infinities for what it cannot project, and the caller reports those.
+            result: format!(
+                "CASE WHEN NOT ST_Length(v_moved) + ST_Perimeter(v_moved) < 'Infinity'::float8 THEN v_moved\n    \
+                 WHEN v_was_fine AND {is_fine}(v_moved, v_most_units) THEN v_moved END"
+            ),
+        });
+        // Inside a lambda, DuckDB would set PROJ up anew for each batch of rows.
         let (moved, careful) = (self.project("v_shape", from, to), self.with_srid(&careful, to));
         let routine = self.define(Routine {
             name: &whole.routine("reprojected"),
-            parameters: &[("v_original", Geometry)],
+            parameters: &[("v_shape", Geometry)],
             shortcut: None,
-            locals: vec![("v_shape", Geometry, "v_original".into()), ("v_moved", Geometry, moved)],
+            locals: Vec::new(),
             returns: Geometry,
             result: format!(
-                "CASE WHEN ({}\n    AND {}) IS NOT FALSE OR ST_IsEmpty(v_moved) OR ST_Dimension(v_moved) = 0\n    \
-                 OR NOT ST_Length(v_moved) + ST_Perimeter(v_moved) < 'Infinity'::float8 THEN v_moved\n    ELSE {careful} END",
-                is_small("v_shape", before),
-                is_small("v_moved", after)
+                "coalesce({kept}({moved},\n    {is_fine}(v_shape, {before}), {after}), {careful})"
             ),
         });
         format!("{routine}({geometry})")
+    }
+
+    /// A routine for whether no edge of a shape spans more than so many units.
+    fn is_fine(&mut self) -> String {
+        let has_long_edge = self.has_long_edge("v_sized", "v_units");
+        self.define(Routine {
+            name: "is_fine",
+            parameters: &[("v_any", Geometry), ("v_units", Float)],
+            shortcut: None,
+            locals: vec![("v_sized", Geometry, "v_any".into())],
+            returns: Bool,
+            result: format!("CASE WHEN ST_Length(v_sized) + ST_Perimeter(v_sized) <= v_units THEN true ELSE NOT {has_long_edge} END"),
+        })
     }
 
     fn leg(&mut self, from: &Crs, to: &Crs, edges: Edges, tolerance: f64) -> Leg {
@@ -109,11 +129,8 @@ impl Lowering<'_> {
     /// Follows each line and ring of `geometry`. In longitude and latitude, the map has a `centre`.
     fn carried(&mut self, geometry: &str, leg: &Leg, centre: Option<f64>) -> String {
         let followed = self.followed(leg);
-        let lines = format!(
-            "CASE WHEN ST_Dimension(v_part) = 2 THEN {} ELSE ARRAY[v_part] END",
-            self.rings_of("v_part")
-        );
-        let lines = self.each("v_own_line", [&lines], |[line]| format!("{followed}({line})"));
+        let lines =
+            self.each("v_own_line", [&self.lines_of("v_part")], |[line]| format!("{followed}({line})"));
         let point = self.vertices_moved("v_part", leg);
         let (line, polygon) = match centre {
             None => ("ARRAY[v_lines[1]]".to_owned(), format!("ARRAY[{}]", self.polygon_of("v_lines"))),
