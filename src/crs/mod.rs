@@ -21,6 +21,8 @@ pub struct Crs {
     pub central_meridian: f64,
     /// Whether its coordinates are angles, from whatever meridian.
     pub is_angular: bool,
+    /// Whether it draws the world inside a curved outline, beyond which there are no places.
+    pub has_outline: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +65,10 @@ impl Crs {
     pub(crate) fn defined(definition: String, kind: CrsKind, string: ProjString) -> Self {
         let central_meridian = string.value("lon_0").and_then(|degrees| degrees.parse().ok()).unwrap_or(0.0);
         let is_angular = [string.value("proj"), string.value("o_proj")].contains(&Some("longlat"));
-        Self { definition, epsg: None, kind, title: None, central_meridian, is_angular }
+        let is_cylindrical =
+            matches!(string.value("proj"), Some("merc" | "webmerc" | "eqc" | "cea" | "mill"));
+        let has_outline = kind == CrsKind::Distorted && !is_angular && !is_cylindrical;
+        Self { definition, epsg: None, kind, title: None, central_meridian, is_angular, has_outline }
     }
 
     /// One of the common codes, which need no PROJ.

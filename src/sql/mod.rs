@@ -13,7 +13,7 @@ pub mod transfer;
 pub mod trino;
 pub mod write;
 
-pub use lower::{crs_pairs, is_indexed, is_points, lower};
+pub use lower::{crs_pairs, is_indexed, is_points, lower, may_be_invalid};
 pub use script::*;
 
 use crate::crs::DatumShift;
@@ -35,8 +35,8 @@ pub struct Options {
     pub jobs: Option<usize>,
     /// The sources whose shapes are likely to have hundreds of vertices.
     pub detailed_sources: Vec<String>,
-    /// The indexed tables that have longitudes beyond ±180.
-    pub wrapping_sources: Vec<String>,
+    /// The tables with shapes that a match cannot take as they stand: broken ones, or longitudes beyond ±180.
+    pub unsound_sources: Vec<String>,
     /// The datum shifts to use. Between other CRSs, each engine's PROJ chooses.
     pub shifts: Vec<DatumShift>,
     /// The SRIDs that the server is known to have, beyond the common ones.
@@ -52,7 +52,7 @@ impl Options {
             run_id: None,
             jobs: None,
             detailed_sources: Vec::new(),
-            wrapping_sources: Vec::new(),
+            unsound_sources: Vec::new(),
             shifts: Vec::new(),
             rare_srids: Vec::new(),
         }

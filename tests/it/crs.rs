@@ -152,6 +152,12 @@ fn the_shift_fits_the_data_and_is_reported() {
 }
 
 #[test]
+fn a_datum_measured_from_ferro_is_shifted_as_its_greenwich_twin_is() {
+    let greenwich = shapes("EPSG:31254", &["POINT(80000 237000)"], PLACE).rows(Engine::Duckdb, "m.map");
+    shapes("EPSG:31281", &["POINT(80000 5237000)"], PLACE).gives(greenwich, 1e-8);
+}
+
+#[test]
 fn one_shift_serves_all_rows_and_those_beyond_its_area_get_a_warning() {
     let points = ["POINT(-2 49.6)", "POINT(-2 52)"];
     let official = shapes(&osgb("446.448,-125.157,542.06,0.15,0.247,0.842,-20.489"), &points, PLACE);

@@ -102,3 +102,53 @@ fn nan_is_no_coordinate() {
     );
     project.gives(json!([[null], [null], ["POINT (13.4 52.5)"]]), 0.0);
 }
+
+#[test]
+fn a_collection_relates_by_each_of_its_parts() {
+    let ways = layer(
+        [
+            "GEOMETRYCOLLECTION(POLYGON((4 0,7 0,7 3,4 3,4 0)),POINT(0 5))",
+            "MULTILINESTRING((4 1,3 2,4 6),(3 4,3 0,3 1))",
+        ]
+        .into_iter(),
+    );
+    let things = [
+        "POLYGON((4 2,5 2,5 3,4 3,4 2))",
+        "POINT(0 5)",
+        "POINT(1 4)",
+        "MULTILINESTRING((3 1,3 1),(13 6,10 4))",
+    ];
+    let things = layer(things.into_iter());
+    let pairs = |kind| {
+        Project::pair("EPSG:25833", &ways, &things, &format!("match {kind} | project id, other.id as e"))
+    };
+    pairs("contains").gives(json!([[1, 1], [1, 2]]), 0.0);
+    pairs("intersects").gives(json!([[1, 1], [1, 2], [2, 4]]), 0.0);
+}
+
+#[test]
+fn an_indexed_table_with_a_broken_shape_is_mended_too() {
+    let tables = [
+        (
+            "MultiLineString",
+            "'MULTILINESTRING(EMPTY,(0 0,10 0))'",
+            "'MULTILINESTRING((5 5,6 5))'",
+            json!([[1, 0.0], [2, 5.0]]),
+        ),
+        ("Point", "ST_MakePoint('NaN', 'NaN')", "'POINT(5 5)'", json!([[2, 5.0]])),
+    ];
+    for (kind, broken, sound, expected) in tables {
+        let project = Project::new();
+        project.sql(&format!(
+            "CREATE TABLE t (id int PRIMARY KEY, geom geometry({kind}, 25833)); CREATE INDEX ON t USING gist (geom);
+             INSERT INTO t VALUES (1, {broken}), (2, {sound})"
+        ));
+        project.write("p.csv", "x,y\n5,0\n").write(
+            "m.map",
+            "source p = file 'p.csv' x=x y=y crs=EPSG:25833 source t = table t
+             mapping m from p { match nearest t k=2 | project other.id as e, distance }",
+        );
+        let rows = project.rows(Engine::Postgis, "m.map");
+        assert!(close(&rows, &expected, 0.0), "{rows}");
+    }
+}

@@ -254,3 +254,70 @@ fn data_is_not_measured_where_the_working_crs_distorts_it() {
     let plot = ["POLYGON((-74 40,-73.99 40,-73.99 40.01,-74 40.01,-74 40))"];
     alone("crs EPSG:3035", "EPSG:4326", &plot, "project area() as a").gives(json!([[948_100.0]]), 1e-3);
 }
+
+#[test]
+fn a_shape_that_a_regional_projection_would_tear_stops_the_run() {
+    let band = |west, south, east, north| {
+        format!("POLYGON(({west} {south},{east} {south},{east} {north},{west} {north},{west} {south}))")
+    };
+    let berlin = ["POINT(13.4 52.5)"];
+    let torn = [
+        ("EPSG:25833", band(-170, -60, -100, 60)),
+        ("EPSG:25833", band(-180, 0, 180, 90)),
+        ("EPSG:3035", band(-180, -66, 180, -30)),
+        ("EPSG:3413", band(-180, -90, 180, -60)),
+    ];
+    for (crs, shape) in torn {
+        let project = across(&format!("crs {crs}"), ("EPSG:4326", &berlin), ("EPSG:4326", &[&shape]), HITS);
+        project.mapc(&["run", "m.map"]).exits(1).says(&format!("reaches where {crs} does not"));
+        assert_ne!(project.mapc_on(Engine::Postgis, &["run", "m.map"]).code, Some(0));
+    }
+    let sound = [band(-30, 30, 60, 75), band(-120, 25, -70, 50), band(-180, 60, 180, 90)];
+    across(
+        "crs EPSG:3035",
+        ("EPSG:4326", &berlin),
+        ("EPSG:4326", &sound.each_ref().map(String::as_str)),
+        HITS,
+    )
+    .gives(json!([[1, 1]]), 0.0);
+}
+
+#[test]
+fn a_shape_on_the_outline_of_a_round_map_is_measured() {
+    let cap = ["POLYGON((-180 -90,180 -90,180 -70,-180 -70,-180 -90))"];
+    for crs in ["ESRI:54009", "ESRI:54030"] {
+        alone(&format!("crs {crs}"), "EPSG:4326", &cap, "project area() / 1e12 as a")
+            .gives(json!([[15.5067]]), 1e-4);
+    }
+}
+
+#[test]
+fn overlays_and_centroids_know_that_longitudes_go_round() {
+    let ways = ["POINT(350 10)", "LINESTRING(170 10,190 10)"];
+    let things = ["MULTIPOLYGON(((-20 0,0 0,0 20,-20 20,-20 0)),((-175 9,-172 9,-172 11,-175 11,-175 9)))"];
+    across(
+        "",
+        ("EPSG:4326", &ways),
+        ("EPSG:4326", &things),
+        "match intersects | project st_clip(geom, other.geom) as geom",
+    )
+    .gives(json!([["POINT (-10 10)"], ["LINESTRING (-175 10, -172 10)"]]), 0.0);
+    let place = "project round(lon(), 2) as lon, round(lat(), 2) as lat";
+    let uncut = alone("", "EPSG:3460", &[FIJI], place).rows(Engine::Duckdb, "m.map");
+    alone("crs EPSG:4326", "EPSG:3460", &[FIJI], place).gives(uncut, 0.0);
+}
+
+#[test]
+fn candidates_are_not_measured_where_they_are_distorted() {
+    let lines = ["LINESTRING(15 52,15 52.01)", "LINESTRING(-74 40,-74 40.01)"];
+    let keyed = |id| {
+        let pipeline = format!(
+            "match key on base.id + {id} = id | reduce agg round(sum(length(geom))) as m | project m"
+        );
+        across("crs EPSG:25833", ("EPSG:4326", &["POINT(15 52)"]), ("EPSG:4326", &lines), &pipeline)
+    };
+    keyed(0).gives(json!([[1112.0]]), 0.0);
+    for engine in ENGINES {
+        keyed(1).mapc_on(engine, &["run", "m.map"]).exits(1).says("where EPSG:25833 distorts");
+    }
+}

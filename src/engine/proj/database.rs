@@ -82,7 +82,8 @@ impl Database {
               JOIN geodetic_crs a ON (a.auth_name, a.code) = (o.source_crs_auth_name, o.source_crs_code)
               JOIN geodetic_crs b ON (b.auth_name, b.code) = (o.target_crs_auth_name, o.target_crs_code)
               WHERE o.method_code = 9601 AND NOT o.deprecated AND o.auth_name = 'EPSG'
-                AND (a.datum_auth_name, a.datum_code) = (named.auth_name, named.code)), auth_name || ':' || code)
+                AND (a.datum_auth_name, a.datum_code) = (named.auth_name, named.code)
+              ORDER BY a.name LIKE b.name || ' (%' DESC, o.code), auth_name || ':' || code)
             FROM named";
         Ok(self.0.query_row(query, [&crs.datum_name], |row| row.get(0)).optional()?)
     }

@@ -9,11 +9,14 @@ use crate::engine::proj::{self, Place};
 use crate::engine::server::Row;
 use crate::engine::{Result, Server, Session};
 use crate::ir::{Body, Pairing, Program, Relation, Source, StepKind};
-use crate::sql::{self, Options, is_indexed, is_points, quote, read, transaction};
+use crate::sql::{self, Options, is_indexed, is_points, may_be_invalid, quote, read, transaction};
 use crate::types::Engine;
 
 /// The rows whose places decide a datum shift.
 const PLACED_ROWS: usize = 1_000_000;
+
+/// A larger table is not read whole for the sake of a rare broken shape.
+const MOST_SEARCHED_ROWS: u64 = 2_000_000;
 
 const SAMPLED_ROWS: usize = 5_000;
 
@@ -51,24 +54,50 @@ fn is_detailed(source: &Source, session: &mut Session) -> Option<bool> {
     Some(!found?.is_empty())
 }
 
-/// The tables whose index cannot serve, because some of their longitudes are beyond ±180.
-pub fn wrapping_sources(program: &Program, session: &mut Session) -> Vec<String> {
-    let may_wrap = |source: &&Source| {
-        is_indexed(source) && crs_of(source).is_some_and(|crs| crs.kind == CrsKind::LonLat)
-    };
-    let wraps = |source: &&Source| {
-        let srid = crs_of(source).and_then(Crs::srid).unwrap_or(0);
-        let found = ask(source, &mut session.duckdb, session.server.as_deref(), |g, from| {
-            let beyond = |x: i32| format!("{g} && ST_MakeEnvelope({x}, -90, 2 * {x}, 90, {srid})");
+/// The PostGIS tables that would be matched where they stand, but have shapes that must first be mended or cut.
+pub fn unsound_sources(program: &Program, session: &mut Session) -> Vec<String> {
+    let Some(server) = session.server.as_deref() else { return Vec::new() };
+    let mut is_unsound = |source: &Source| {
+        let table =
+            source.description.as_ref().filter(|it| it.is_plain_table || !it.primary_key.is_empty())?;
+        let crs = crs_of(source)?;
+        let mut has = |condition: &dyn Fn(&str) -> String| {
+            let count = |g: &str, from: &str| {
+                format!("SELECT count(*) FROM {from} WHERE {} HAVING count(*) > 0", condition(g))
+            };
+            ask(source, &mut session.duckdb, Some(server), count).is_some_and(|rows| !rows.is_empty())
+        };
+        let wraps = |g: &str| {
+            let beyond = |x: i32| {
+                format!("{g} && ST_MakeEnvelope({x}, -90, 2 * {x}, 90, {})", crs.srid().unwrap_or(0))
+            };
             format!(
-                "SELECT count(*) FROM {from} WHERE ({} OR {}) AND greatest(-ST_XMin({g}), ST_XMax({g})) > 180.000001 HAVING count(*) > 0",
+                "({} OR {}) AND greatest(-ST_XMin({g}), ST_XMax({g})) > 180.000001",
                 beyond(180),
                 beyond(-180)
             )
-        });
-        found.is_some_and(|rows| !rows.is_empty())
+        };
+        let is_broken = |g: &str| {
+            let has_nan = |g: &str| format!("ST_Length({g}) + ST_XMin({g}) + ST_YMin({g}) = 'NaN'");
+            format!(
+                "CASE WHEN ST_NumGeometries({g}) = 1 THEN {} ELSE EXISTS (
+                   SELECT FROM ST_Dump({g}) AS part WHERE ST_IsEmpty(part.geom) OR {}) END",
+                has_nan(g),
+                has_nan("part.geom")
+            )
+        };
+        let is_searched = !may_be_invalid(source) && table.rows.is_none_or(|rows| rows <= MOST_SEARCHED_ROWS);
+        Some(
+            is_indexed(source) && crs.kind == CrsKind::LonLat && has(&wraps)
+                || is_searched && has(&is_broken),
+        )
     };
-    program.sources.iter().filter(may_wrap).filter(wraps).map(|source| source.name.clone()).collect()
+    program
+        .sources
+        .iter()
+        .filter(|source| is_unsound(source) == Some(true))
+        .map(|source| source.name.clone())
+        .collect()
 }
 
 /// One shift for each pair of CRSs that the program goes between.

@@ -32,6 +32,12 @@ pub trait Context {
     /// The same places in another CRS. A point's longitude is brought within ±180.
     fn transform(&mut self, geometry: &str, from: &Crs, to: &Crs, is_point: bool) -> String;
 
+    /// `geometry`, which may be the column `id`, with its longitudes within ±180.
+    fn wrapped(&mut self, geometry: &str, id: Option<ColumnId>) -> String;
+
+    /// The same, with what was cut at the antimeridian in one piece.
+    fn uncut(&mut self, geometry: &str, id: Option<ColumnId>) -> String;
+
     /// A call of a spatial predicate. Each geometry that is a column comes with its id.
     fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String;
 

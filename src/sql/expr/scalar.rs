@@ -39,6 +39,11 @@ const RELATIONS: &[&str] = &[
     "st_within",
 ];
 
+/// The functions for which one place must have one longitude.
+const OVERLAYS: &[&str] = &["st_clip", "st_difference", "st_intersection", "st_symdifference", "st_union"];
+
+const CENTROIDS: &[&str] = &["geohash", "lat", "lon", "mgrs", "st_centroid", "x", "x_in", "y", "y_in"];
+
 /// With the SQL type of its own type, even if it is a constant.
 pub fn operand(expr: &Expr, context: &mut dyn Context) -> Operand {
     let engine = context.engine();
@@ -231,6 +236,16 @@ fn call(overload: &Overload, arguments: &[Expr], result: &Type, context: &mut dy
         Slot::AsJson => to_json(operand(argument, context), &argument.ty, context),
         Slot::Same => among(argument, result, context),
         _ if is_descriptive => as_stored(argument, context),
+        _ if argument.ty == Type::Geometry => {
+            let id = if let ExprKind::Column(id) = argument.kind { Some(id) } else { None };
+            let given = operand(argument, context);
+            let sql = match overload.name {
+                name if OVERLAYS.contains(&name) => context.wrapped(&given.sql, id),
+                name if CENTROIDS.contains(&name) => context.uncut(&given.sql, id),
+                _ => return given,
+            };
+            Operand { is_cheap: given.is_cheap && sql == given.sql, sql }
+        }
         _ => operand(argument, context),
     });
     let operands = operands.collect();

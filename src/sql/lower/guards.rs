@@ -46,7 +46,7 @@ impl Lowering<'_> {
     /// Stops the run at the first row that `query` finds.
     pub fn guard_coordinates(&mut self, source: &Source, mut query: Query, geom: ColumnId, crs: &Crs) {
         let keys = query.order.clone();
-        let geom = query.sql(geom);
+        let (is_in_range, geom) = (self.in_range.contains(&geom), query.sql(geom));
         let far = |axis| {
             let (low, high) = (format!("ST_{axis}Min({geom})"), format!("ST_{axis}Max({geom})"));
             format!("CASE WHEN -{low} > {high} THEN {low} ELSE {high} END")
@@ -56,8 +56,9 @@ impl Lowering<'_> {
         let cause = |cause: &str| quote::text(&format!("), which is impossible in {name}: {cause}"));
         let cause = match crs.kind {
             CrsKind::LonLat => format!(
-                "CASE\n    WHEN abs({x}) > 1e300 THEN {}\n    WHEN abs({x}) <= 90 AND abs({y}) <= 180 THEN {}\n    \
+                "CASE\n    WHEN {} THEN {}\n    WHEN abs({x}) <= 90 AND abs({y}) <= 180 THEN {}\n    \
                  WHEN abs({x}) <= 360 AND abs({y}) <= 90 THEN {}\n    ELSE {} END",
+                self.is_possible(&geom, crs, self.engine != Engine::Trino && !is_in_range),
                 quote::text("), where the working CRS does not reach: choose one that covers all the data"),
                 cause("longitude and latitude are probably swapped"),
                 quote::text(match self.engine {

@@ -23,7 +23,7 @@ mod work_tables;
 
 use std::collections::{HashMap, HashSet};
 
-pub use self::sources::{is_indexed, is_points};
+pub use self::sources::{is_indexed, is_points, may_be_invalid};
 
 use self::inputs::Layer;
 use self::needs::Needs;

@@ -104,7 +104,24 @@ impl Context for Scope<'_, '_> {
     }
 
     fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String {
+        let sides = sides.map(|(sql, id)| (self.wrapped(&sql, id), id));
         self.lowering.relation(function, sides)
+    }
+
+    fn wrapped(&mut self, geometry: &str, id: Option<ColumnId>) -> String {
+        let this = &mut *self.lowering;
+        let is_placed = |id: ColumnId| {
+            this.in_range.contains(&id) || this.spherical.contains(&id) || this.stand_ins.contains_key(&id)
+        };
+        match this.mapping.crs.as_ref().filter(|_| this.wraps() && !id.is_some_and(is_placed)) {
+            Some(crs) => this.placed(geometry, crs, id.map_or(Edges::Straight, |id| this.edges_of(id))),
+            None => geometry.to_owned(),
+        }
+    }
+
+    fn uncut(&mut self, geometry: &str, id: Option<ColumnId>) -> String {
+        let has_edges = id.is_none_or(|id| self.lowering.edges_of(id) != Edges::None);
+        if self.lowering.wraps() && has_edges { self.lowering.uncut(geometry) } else { geometry.to_owned() }
     }
 
     fn lookup(&mut self, table: &LookupTable, key: &str) -> String {

@@ -37,7 +37,10 @@ impl Lowering<'_> {
     pub fn unrepaired(&mut self, source: &Source, wanted: &Wanted) -> Option<Layer> {
         let is_table = matches!(source.location, Location::Table(_))
             && source.description.as_ref().is_some_and(|table| table.is_plain_table);
-        let is_possible = self.engine == Engine::Postgis && is_table && self.reprojection(source).is_none();
+        let is_possible = self.engine == Engine::Postgis
+            && is_table
+            && !self.options.unsound_sources.contains(&source.name)
+            && self.reprojection(source).is_none();
         (is_possible && may_be_invalid(source)).then(|| self.load(source, wanted, false))
     }
 
@@ -93,7 +96,10 @@ impl Lowering<'_> {
 
         let rows = self.finish(query, "reading");
         let keys = rows.order[..1].to_vec();
-        let is_changed = layer.geom.is_some() && (self.reprojection(source).is_some() || repairs);
+        let is_changed = layer.geom.is_some()
+            && (self.reprojection(source).is_some()
+                || repairs
+                || self.options.unsound_sources.contains(&source.name));
         layer.rows = if self.engine == Engine::Trino {
             self.copy_on_cluster(source, rows, layer.geom)
         } else if is_addressed && !is_changed {
@@ -155,7 +161,7 @@ impl Lowering<'_> {
         let rows = Rows { from: nested(&rows.statement()), with: Vec::new(), indexed, ..rows };
         let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
         if let Some((geom, crs)) = geom.zip(crs.filter(|crs| crs.kind == CrsKind::LonLat)) {
-            if is_indexed && !self.options.wrapping_sources.contains(&source.name) {
+            if is_indexed {
                 self.in_range.insert(geom);
             }
             let query = self.impossible_rows(&rows, geom, crs);
@@ -245,18 +251,22 @@ impl Lowering<'_> {
                 )
             }
         };
-        query.add(geom, format!("CASE WHEN {possible} THEN {moved} ELSE {raw} END"));
+        let arrived = self.helper("arrived", Type::Geometry);
+        query.add(arrived, format!("CASE WHEN {possible} THEN {moved} END"));
         query.keep(rows.ids());
         self.fence(&mut query);
         let moved = self.finish(query, "reprojected");
 
         // DuckDB answers with infinities where PostGIS fails.
         let mut query = Query::of(&moved, "r");
+        let is_lost =
+            format!("{} OR NOT {}", query.sql(flag), self.is_possible(&query.sql(arrived), to, true));
         query.add(
-            flag,
-            format!("{} OR NOT {}", query.sql(flag), self.is_possible(&query.sql(geom), to, true)),
+            geom,
+            format!("CASE WHEN {is_lost} THEN {} ELSE {} END", query.sql(geom), query.sql(arrived)),
         );
-        query.keep(moved.ids());
+        query.add(flag, is_lost);
+        query.keep(rows.ids());
         self.finish(query, "checked")
     }
 

@@ -63,6 +63,11 @@ impl Lowering<'_> {
     /// Geometry of the working CRS, in longitude and latitude.
     pub fn in_degrees(&mut self, geometry: &str, edges: Edges) -> String {
         match &self.mapping.crs {
+            // Rounding leaves a vertex on the outline just beyond it.
+            Some(crs) if crs.has_outline => {
+                let inside = format!("ST_Scale({geometry}, 0.999999::float8, 0.999999::float8)");
+                self.transform(&inside, crs, &Crs::wgs84(), edges)
+            }
             Some(crs) if crs.kind != CrsKind::LonLat => self.transform(geometry, crs, &Crs::wgs84(), edges),
             _ => geometry.to_owned(),
         }

@@ -49,8 +49,22 @@ impl Lowering<'_> {
         }
         let mut both = Query::of(&uncut.rows, ROW);
         both.see(&uncut.candidates, CANDIDATE);
-        let test = self.holds(predicate, &both, space);
-        queries.push(self.spatial_join(&uncut, |_, _| test));
+        let [outer, inner] = if predicate == Predicate::Inside {
+            [space.candidate, space.row]
+        } else {
+            [space.row, space.candidate]
+        };
+        if self.engine == Engine::Duckdb
+            && predicate != Predicate::Intersects
+            && let Some((test, verdict)) = self.containment(&both, outer, inner)
+        {
+            let mut query = self.spatial_join(&uncut, |_, _| test);
+            query.filter(verdict);
+            queries.push(query);
+        } else {
+            let test = self.holds(predicate, &both, space);
+            queries.push(self.spatial_join(&uncut, |_, _| test));
+        }
         let parts = queries.into_iter().map(|mut query| {
             query.define(space.distance, "0::float8".into());
             self.pairs_of(query, search, &search.conditions.all())

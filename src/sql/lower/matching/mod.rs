@@ -90,10 +90,15 @@ impl Lowering<'_> {
         if is_joined {
             search.wanted.extend(after.iter().filter(|id| search.rows.has(**id)));
         }
-        let pairs = match self.pairs_by_parts(&mut search, &step.pairing) {
+        let mut pairs = match self.pairs_by_parts(&mut search, &step.pairing) {
             Some(pairs) => pairs,
             None => self.find_pairs(&mut search, &step.pairing),
         };
+        // A lateral search has only candidates that are near its row, which has passed.
+        if pairs.owner.is_some() && !matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. })
+        {
+            pairs.rows = self.pairs_fit_to_measure(pairs.rows, &needs::reduce_inputs(step, after));
+        }
         let reduced = self.reduce(pairs, &search.candidates, step, after);
         let matched = self.helper("matched", Type::Bool);
         let is_lateral = reduced.owner.is_none();

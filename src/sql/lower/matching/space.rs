@@ -96,6 +96,7 @@ impl Lowering<'_> {
         *rows = self.finish(query, label);
         self.inherit(id, geometry);
         self.spherical.remove(&id);
+        self.in_range.insert(id);
         id
     }
 

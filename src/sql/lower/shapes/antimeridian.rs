@@ -41,6 +41,29 @@ impl Lowering<'_> {
         format!("{routine}({geometry}, {centre})")
     }
 
+    /// The same places, with the parts that were cut at the antimeridian side by side again, east of 0°.
+    pub fn uncut(&mut self, geometry: &str) -> String {
+        let parts = self.parts_of("v_halves");
+        let is_wide = self.any("v_half", &parts, |part| format!("ST_XMax({part}) - ST_XMin({part}) > 180"));
+        let moved = self.each("v_west_half", [&parts], |[part]| {
+            format!(
+                "ST_Translate({part}, CASE WHEN ST_XMin({part}) + ST_XMax({part}) < 0 THEN 360 ELSE 0 END, 0)"
+            )
+        });
+        let routine = self.define(Routine {
+            name: "uncut",
+            parameters: &[("v_maybe_cut", Geometry)],
+            shortcut: None,
+            locals: vec![("v_halves", Geometry, "v_maybe_cut".into())],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN (ST_XMax(v_halves) - ST_XMin(v_halves) > 360 - 2 * {HAIR}) IS NOT TRUE THEN v_halves\n    \
+                 WHEN {is_wide} THEN v_halves ELSE ST_Collect({moved}) END"
+            ),
+        });
+        format!("{routine}({geometry})")
+    }
+
     /// A routine that dissolves the polygons that met at the edge of another map.
     pub(super) fn rejoined(&mut self) -> String {
         let valid = self.made_valid("v_joined");

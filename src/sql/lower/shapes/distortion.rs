@@ -6,7 +6,7 @@ use super::super::query::{Query, Rows, nested};
 use super::super::routine::Routine;
 use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
-use crate::ir::{ColumnId, ExprKind, Measure, Metric, Step, StepKind};
+use crate::ir::{ColumnId, Expr, ExprKind, Measure, Metric, Step, StepKind};
 use crate::sql::{Action, quote};
 use crate::types::Type::{self, Float};
 
@@ -19,18 +19,24 @@ const CELL: f64 = 20_000.0;
 /// The metres of the short lines by which it is tried.
 const STEP: f64 = 100.0;
 
+/// The columns that `expressions` measure in the plane.
+fn measured_in(expressions: &[&Expr]) -> Vec<(ColumnId, Measure)> {
+    let mut measured = Vec::new();
+    for expr in expressions {
+        expr.walk(&mut |expr| {
+            if let ExprKind::Measure { measure, metric: Metric::Plane { .. }, geometry } = &expr.kind {
+                measured.extend(geometry.columns().into_iter().map(|id| (id, *measure)));
+            }
+        });
+    }
+    measured
+}
+
 impl Lowering<'_> {
     /// The rows, once those that `step` measures have passed.
-    pub fn fit_to_measure(&mut self, mut rows: Rows, step: &Step, after: &Live) -> Rows {
+    pub fn fit_to_measure(&mut self, rows: Rows, step: &Step, after: &Live) -> Rows {
         let reads = needs::reads(step, after);
-        let mut measured = Vec::new();
-        for expr in &reads.expressions {
-            expr.walk(&mut |expr| {
-                if let ExprKind::Measure { measure, metric: Metric::Plane { .. }, geometry } = &expr.kind {
-                    measured.extend(geometry.columns().into_iter().map(|id| (id, *measure)));
-                }
-            });
-        }
+        let mut measured = measured_in(&reads.expressions);
         if let StepKind::Match(step) = &step.kind
             && let Some(pair) =
                 step.geometry.as_ref().filter(|pair| matches!(pair.metric, Metric::Plane { .. }))
@@ -38,6 +44,15 @@ impl Lowering<'_> {
         {
             measured.push((pair.row, Measure::Length));
         }
+        self.guard_measured(rows, measured)
+    }
+
+    /// The same for pairs, whose candidates `expressions` may measure.
+    pub fn pairs_fit_to_measure(&mut self, pairs: Rows, expressions: &[&Expr]) -> Rows {
+        self.guard_measured(pairs, measured_in(expressions))
+    }
+
+    fn guard_measured(&mut self, mut rows: Rows, mut measured: Vec<(ColumnId, Measure)>) -> Rows {
         measured.sort_by_key(|(id, measure)| (*id, *measure == Measure::Area));
         measured.dedup_by_key(|(id, _)| *id);
         for (id, measure) in measured {

@@ -21,6 +21,9 @@ const ROUNDS: u32 = 6;
 /// The most pieces for an edge that bends evenly.
 const LAST_PIECES: u32 = 1000;
 
+/// No map is of use where it draws an edge this many times its length.
+const TORN: u32 = 200;
+
 /// An edge in longitude and latitude that spans more degrees than this, but not all 360, was meant to
 /// cross the antimeridian.
 const MEANT_TO_CROSS: u32 = 300;
@@ -44,7 +47,8 @@ impl Lowering<'_> {
             }),
         };
         let is_coarse = self.is_coarse(leg, "v_line", "v_line_moved", &shortest.to_string());
-        let (moved, finely_moved) = (self.vertices_moved("v_line", leg), self.vertices_moved(&passes, leg));
+        let (moved, finely_moved) =
+            (self.vertices_moved("v_line", leg), self.project(&passes, &leg.from, &leg.to));
         self.define(Routine {
             name: &leg.routine("followed"),
             parameters: &[("v_line", Geometry)],
@@ -106,8 +110,9 @@ impl Lowering<'_> {
         let probes = self.each("v_quarter", [&self.series("1", "3")], |[j]| {
             format!("ST_Force2D({along}(v_start, v_end, {j}, 4))")
         });
-        let probes = self.vertices_moved(&format!("ST_MakeLine({probes})"), leg);
-        let strays = self.each("v_probe", [&self.points_of(&probes)], |[probe]| {
+        let probes = format!("ST_MakeLine({probes})");
+        let moved_probes = self.vertices_moved("v_probes", leg);
+        let strays = self.each("v_probe", [&self.points_of(&moved_probes)], |[probe]| {
             format!("{stray}(v_start_moved, v_end_moved, {probe})")
         });
         let (tolerance, width) = (leg.tolerance, "abs(ST_X(v_start) - ST_X(v_end))");
@@ -120,17 +125,29 @@ impl Lowering<'_> {
         let crosses = is_of_world
             && leg.from.kind == CrsKind::LonLat
             && matches!(leg.to.kind, CrsKind::Projected { .. });
+        // On a regional map, the edge is near a tear if the map stretches it far beyond its ground length.
+        let (mut tolerance, mut refusal) = (tolerance.to_string(), String::new());
+        if matches!(leg.to.kind, CrsKind::Projected { .. }) {
+            tolerance = format!("({tolerance} * greatest(1, v_stretch))");
+            refusal = format!("WHEN v_stretch > {TORN} THEN {}::int ", self.out_of_reach("v_start", leg));
+        }
+        let [from, to] = leg.units();
+        let stretch = format!(
+            "ST_Distance(v_start_moved, v_end_moved) * {to} / greatest(ST_Distance(v_start, v_end) * {from}, 1e-9)"
+        );
         self.define(Routine {
             name: &leg.routine("pieces"),
             parameters: &[("v_start", Geometry), ("v_end", Geometry), ("v_start_moved", Geometry), ("v_end_moved", Geometry), ("v_limit", Int)],
             shortcut: crosses.then(|| (format!("{width} > {MEANT_TO_CROSS} AND {width} < 359.999999"), "1".into())),
             locals: vec![
+                ("v_stretch", Float, stretch),
+                ("v_probes", Geometry, probes),
                 ("v_strays", Type::list(Float), strays),
                 ("v_stray", Float, format!("greatest(v_strays[1], v_strays[2], v_strays[3]) / {tolerance}")),
             ],
             returns: Int,
             // A piece strays by the square of its share. The margin is for an edge that bends more at one end.
-            result: format!("greatest({fewest}, CASE WHEN v_stray > 1 THEN least(ceil(sqrt(1.3 * v_stray)), v_limit) ELSE 1 END)::int"),
+            result: format!("greatest({fewest}, CASE {refusal}WHEN v_stray > 1 THEN least(ceil(sqrt(1.3 * v_stray)), v_limit) ELSE 1 END)::int"),
         })
     }
 

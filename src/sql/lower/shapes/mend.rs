@@ -4,7 +4,6 @@ use super::super::Lowering;
 use super::super::routine::Routine;
 use super::lists::shapes;
 use crate::catalog::Shape;
-use crate::ir::ColumnId;
 use crate::types::Engine;
 use crate::types::Type::{Bool, Geometry};
 
@@ -141,66 +140,9 @@ impl Lowering<'_> {
             geometry.into()
         }
     }
-
-    /// A call of the spatial predicate `function`, with the same answer from every version of GEOS. Each
-    /// geometry that is a column comes with its id.
-    pub fn relation(&mut self, function: &str, sides: [(String, Option<ColumnId>); 2]) -> String {
-        let given = sides.each_ref().map(|(sql, _)| sql.clone());
-        let tidy = sides.each_ref().map(|(sql, id)| id.map_or(sql.clone(), |id| self.tidied(sql, id)));
-        let mut test = format!("{function}({})", tidy.join(", "));
-        if self.engine != Engine::Postgis || tidy == given || function.eq_ignore_ascii_case("ST_Disjoint") {
-            return test;
-        }
-        let mixed = sides.iter().filter(|(_, id)| id.is_some_and(|id| !self.shapes.contains_key(&id)));
-        let mixed: Vec<_> = mixed.map(|(sql, _)| self.is_kind(sql, &["GeometryCollection"])).collect();
-        // A line that PostGIS has prepared misses the points in a collection.
-        if !mixed.is_empty() && function.eq_ignore_ascii_case("ST_Intersects") {
-            test = format!(
-                "CASE WHEN {} THEN NOT ST_Disjoint({}) ELSE {test} END",
-                mixed.join(" OR "),
-                tidy.join(", ")
-            );
-        }
-        // An index serves only the columns themselves.
-        format!("({} AND {test})", given.join(" && "))
-    }
-
-    /// The same places, where a line of no length is a point, and a collection is dissolved.
-    pub fn tidied(&mut self, geometry: &str, id: ColumnId) -> String {
-        let is_tidy = match self.shapes.get(&id) {
-            Some(Shape::Lines) => is_one_line(geometry),
-            Some(_) => return geometry.to_owned(),
-            None => format!(
-                "{} OR {}",
-                self.is_kind(geometry, &["Point", "MultiPoint", "Polygon", "MultiPolygon"]),
-                is_one_line(geometry)
-            ),
-        };
-        let parts =
-            self.those("v_any_part", &self.parts_of("v_untidy"), |part| format!("NOT ST_IsEmpty({part})"));
-        let parts = self.each("v_filled_part", [&parts], |[part]| {
-            format!("CASE WHEN ST_Dimension({part}) = 1 AND ST_Length({part}) = 0 THEN ST_StartPoint({part}) ELSE {part} END")
-        });
-        let routine = self.define(Routine {
-            name: "tidied",
-            parameters: &[("v_untidy", Geometry)],
-            shortcut: Some(("ST_IsEmpty(v_untidy)".into(), "v_untidy".into())),
-            locals: vec![
-                ("v_filled", shapes(), parts),
-                ("v_gathered", Geometry, "ST_Collect(v_filled)".into()),
-            ],
-            returns: Geometry,
-            result: format!(
-                "CASE WHEN {} THEN v_gathered ELSE {} END",
-                self.is_kind("v_gathered", &["MultiPoint", "MultiLineString"]),
-                self.union_of("v_filled")
-            ),
-        });
-        format!("CASE WHEN {is_tidy} THEN {geometry} ELSE {routine}({geometry}) END")
-    }
 }
 
 /// The quick test that nearly every line passes.
-fn is_one_line(geometry: &str) -> String {
+pub fn is_one_line(geometry: &str) -> String {
     format!("ST_NumGeometries({geometry}) = 1 AND ST_Length({geometry}) > 0")
 }

@@ -9,6 +9,7 @@ mod distortion;
 mod edges;
 mod lists;
 mod mend;
+mod relate;
 mod reproject;
 
 use super::Lowering;
@@ -50,10 +51,15 @@ impl Lowering<'_> {
 
     /// Whether a match must first bring the geometry into [`Self::placed`]'s form.
     pub fn needs_placing(&self, geometry: ColumnId) -> bool {
-        let is_lon_lat = self.mapping.crs.as_ref().is_some_and(|crs| crs.kind == CrsKind::LonLat);
-        // In the plane nothing wraps around, so data that runs on past the antimeridian stays as it is.
-        let may_wrap = is_lon_lat && !self.needs.is_planar() && !self.in_range.contains(&geometry);
+        let may_wrap = self.wraps() && !self.in_range.contains(&geometry);
         self.engine != Engine::Trino && (may_wrap || self.spherical.contains(&geometry))
+    }
+
+    /// Whether the mapping's longitudes go round. In the plane they do not, so data that runs on past the
+    /// antimeridian stays as it is.
+    pub fn wraps(&self) -> bool {
+        let is_lon_lat = self.mapping.crs.as_ref().is_some_and(|crs| crs.kind == CrsKind::LonLat);
+        is_lon_lat && !self.needs.is_planar() && self.engine != Engine::Trino
     }
 
     /// The same places, with edges that are straight in `crs`, and longitudes between -180 and 180.

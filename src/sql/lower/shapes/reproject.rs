@@ -1,12 +1,13 @@
 //! Takes geometry from one CRS to another.
 
 use super::super::Lowering;
+use super::super::query::Query;
 use super::super::routine::Routine;
 use super::super::spheroid::LONGEST_DEGREE;
 use super::Edges;
 use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
-use crate::sql::quote;
+use crate::sql::{expr, quote};
 use crate::types::Engine;
 use crate::types::Type::{Bool, Float, Geometry};
 
@@ -79,14 +80,10 @@ impl Lowering<'_> {
             shortcut: None,
             locals: vec![("v_moved", Geometry, "v_projected".into())],
             returns: Geometry,
-            // DuckDB gives infinities for what it cannot project, and the caller reports those.
-            result: format!(
-                "CASE WHEN NOT ST_Length(v_moved) + ST_Perimeter(v_moved) < 'Infinity'::float8 THEN v_moved\n    \
-                 WHEN v_was_fine AND {is_fine}(v_moved, v_most_units) THEN v_moved END"
-            ),
+            result: format!("CASE WHEN v_was_fine AND {is_fine}(v_moved, v_most_units) THEN v_moved END"),
         });
         // Inside a lambda, DuckDB would set PROJ up anew for each batch of rows.
-        let (moved, careful) = (self.project("v_shape", from, to), self.with_srid(&careful, to));
+        let (moved, careful) = (self.vertices_moved("v_shape", &whole), self.with_srid(&careful, to));
         let routine = self.define(Routine {
             name: &whole.routine("reprojected"),
             parameters: &[("v_shape", Geometry)],
@@ -133,7 +130,7 @@ impl Lowering<'_> {
             self.each("v_own_line", [&self.lines_of("v_part")], |[line]| format!("{followed}({line})"));
         let point = self.vertices_moved("v_part", leg);
         let (line, polygon) = match centre {
-            None => ("ARRAY[v_lines[1]]".to_owned(), format!("ARRAY[{}]", self.polygon_of("v_lines"))),
+            None => ("ARRAY[v_lines[1]]".to_owned(), format!("ARRAY[{}]", self.right_side_out(leg))),
             Some(_) => (
                 format!("{}(v_lines[1], v_centre)", self.line_on_globe()),
                 format!("{}(v_lines, v_centre)", self.polygon_on_globe()),
@@ -168,8 +165,57 @@ impl Lowering<'_> {
         format!("{routine}({geometry}, {centre})")
     }
 
+    /// The polygon of the rings `v_lines`, which were those of `v_part`. One that holds the far side of the
+    /// Earth comes out as all that it does not hold.
+    fn right_side_out(&mut self, leg: &Leg) -> String {
+        let polygon = self.polygon_of("v_lines");
+        let is_of_world = !matches!(leg.from.kind, CrsKind::Projected { .. });
+        if !is_of_world || leg.edges != Edges::Straight || !matches!(leg.to.kind, CrsKind::Projected { .. }) {
+            return polygon;
+        }
+        let inner = self.project("ST_PointOnSurface(v_flat)", &leg.from, &leg.to);
+        let refusal = self.out_of_reach("v_flat", leg);
+        let routine = self.define(Routine {
+            name: &leg.routine("right_side_out"),
+            parameters: &[("v_flat", Geometry), ("v_drawing", Geometry)],
+            shortcut: None,
+            locals: vec![("v_drawn", Geometry, "v_drawing".into())],
+            returns: Geometry,
+            result: format!(
+                "CASE WHEN NOT ST_IsValid(v_flat) THEN v_drawn\n    \
+                 WHEN ST_Distance({inner}, v_drawn) > 1 THEN {refusal}::geometry ELSE v_drawn END"
+            ),
+        });
+        format!("{routine}(v_part, {polygon})")
+    }
+
+    /// Stops the run at a vertex that has no place in the leg's second CRS.
     pub(super) fn vertices_moved(&mut self, geometry: &str, leg: &Leg) -> String {
-        self.project(geometry, &leg.from, &leg.to)
+        let moved = self.project(geometry, &leg.from, &leg.to);
+        // DuckDB answers with infinities where PostGIS fails.
+        let (is_possible, refusal) =
+            (self.is_possible("v_arrived", &leg.to, true), self.out_of_reach("v_sent", leg));
+        let routine = self.define(Routine {
+            name: &leg.routine("arrived"),
+            parameters: &[("v_sent", Geometry), ("v_arriving", Geometry)],
+            shortcut: None,
+            locals: vec![("v_arrived", Geometry, "v_arriving".into())],
+            returns: Geometry,
+            result: format!("CASE WHEN NOT {is_possible} THEN {refusal}::geometry ELSE v_arrived END"),
+        });
+        format!("{routine}({geometry}, {moved})")
+    }
+
+    /// SQL that stops the run, since the leg's second CRS tears `shape` apart or has no place for it.
+    pub(super) fn out_of_reach(&mut self, shape: &str, leg: &Leg) -> String {
+        let near = |axis: &str| format!("round(ST_{axis}Min({shape})::decimal(18, 2), 2)");
+        let end = quote::text(&format!(
+            ") in {} reaches where {} does not: leave it out in an earlier mapping, or work in EPSG:4326",
+            leg.from.name(),
+            leg.to.name()
+        ));
+        let message = format!("concat('a shape near (', {}, ', ', {}, {end})", near("X"), near("Y"));
+        expr::call_helper("fail", &[&message], &mut self.scope(&mut Query::default()))
     }
 
     fn with_srid(&self, geometry: &str, crs: &Crs) -> String {
