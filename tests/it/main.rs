@@ -38,6 +38,7 @@ mod preview;
 mod publishing;
 mod random_layers;
 mod reading;
+mod released;
 mod remote;
 mod schedules;
 mod secrets;
