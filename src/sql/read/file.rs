@@ -43,7 +43,7 @@ pub fn scan(source: &Source, location: &FileLocation) -> Scan {
                     kept.is_none() && part.paths.len() == 1,
                 ));
                 let texts = delimited(location, part, layout, &paths, |_| None);
-                setup.extend(guards::against_other_values(source, part, &texts));
+                setup.extend(guards::against_other_values(source, part, &texts).filter(|_| !layout.is_xyz));
                 items.push(delimited(location, part, layout, &paths, |name| parsed_by_reader(source, name)));
             }
             Reader::Json(layout) => {
