@@ -90,7 +90,7 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn input(&mut self, input: &Input) {
-        let has_geometry = |id: &ColumnId| self.program.column(*id).ty == Type::Geometry;
+        let has_geometry = |id: &ColumnId| *innermost(&self.program.column(*id).ty) == Type::Geometry;
         let geometries: Vec<_> =
             input.columns.iter().map(|(id, _)| *id).filter(has_geometry).chain(input.geom).collect();
         let mut reads_geometry = geometries.iter().any(|id| self.used.contains(id));

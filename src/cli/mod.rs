@@ -4,7 +4,8 @@ mod check;
 mod compile;
 mod completions;
 mod console;
-pub mod database;
+pub mod crash;
+mod database;
 mod explain;
 mod failure;
 mod fetch;
@@ -118,7 +119,12 @@ pub fn main() -> ExitCode {
         }
         Err(usage) => usage.exit(),
     };
-    let status = command.run(&console).unwrap_or_else(|error| {
+    let status = match command {
+        // An editor keeps a log of its own, and the server goes on after a fault.
+        Command::Lsp(_) => command.run(&console),
+        _ => crash::reported(|| command.run(&console)),
+    }
+    .unwrap_or_else(|error| {
         console.failure(&error);
         error.kind.into()
     });

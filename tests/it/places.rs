@@ -321,3 +321,23 @@ fn candidates_are_not_measured_where_they_are_distorted() {
         keyed(1).mapc_on(engine, &["run", "m.map"]).exits(1).says("where EPSG:25833 distorts");
     }
 }
+
+#[test]
+fn a_list_of_shapes_is_reprojected_with_the_rest() {
+    let project = alone(
+        "",
+        "EPSG:32633",
+        &["POINT(500000 0)"],
+        "group agg array_agg(geom) as all_of, st_union_agg(geom) as geom",
+    );
+    let second = "mapping n from m crs=EPSG:4326 { project round(st_x(all_of[1])) as x, st_x(geom) = st_x(all_of[1]) as same }";
+    project.write("m.map", format!("{}\n{second}", project.read("m.map"))).gives(json!([[15.0, true]]), 0.0);
+}
+
+#[test]
+fn rows_for_a_table_in_another_crs_are_cut_too() {
+    let project = alone("", "EPSG:3460", &[FIJI], "into table places mode=append");
+    project.sql("CREATE TABLE places (id int, geom geometry(MultiPolygon, 4326))");
+    project.mapc_on(Engine::Postgis, &["run", "m.map"]).ok();
+    assert_eq!(project.sql("SELECT ST_NumGeometries(geom), ST_Area(geom) < 1 FROM places"), "2|t");
+}

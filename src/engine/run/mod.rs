@@ -99,6 +99,7 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
     }
     let lineage = Lineage::of(&program);
     sql::carried::pass_untouched(&mut program, &lineage);
+    survey::adopt_crss_of_tables(&mut program, session);
     options.unsound_sources = survey::unsound_sources(&program, session);
     options.shifts = survey::datum_shifts(&program, options, session)?;
     options.rare_srids = survey::rare_srids(&options.shifts, session);

@@ -8,8 +8,8 @@ use crate::engine::duckdb::{self, DuckDb};
 use crate::engine::proj::{self, Place};
 use crate::engine::server::Row;
 use crate::engine::{Result, Server, Session};
-use crate::ir::{Body, Pairing, Program, Relation, Source, StepKind};
-use crate::sql::{self, Options, is_indexed, is_points, may_be_invalid, quote, read, transaction};
+use crate::ir::{Body, Mapping, Pairing, Program, Relation, Source, StepKind, Target};
+use crate::sql::{self, Options, is_indexed, is_points, may_be_invalid, publish, quote, read, transaction};
 use crate::types::Engine;
 
 /// The rows whose places decide a datum shift.
@@ -98,6 +98,27 @@ pub fn unsound_sources(program: &Program, session: &mut Session) -> Vec<String> 
         .filter(|source| is_unsound(source) == Some(true))
         .map(|source| source.name.clone())
         .collect()
+}
+
+/// Has the mappings reproject into the CRSs of the tables that they add to. The server would only move vertices.
+pub fn adopt_crss_of_tables(program: &mut Program, session: &Session) {
+    let Some(server) = session.server.as_deref() else { return };
+    let unknown: Vec<_> = program
+        .mappings
+        .iter()
+        .filter(|it| it.crs.is_none())
+        .flat_map(Mapping::outputs)
+        .map(|it| it.name.clone())
+        .collect();
+    let outputs = program.outputs_mut().filter(|output| !unknown.contains(&output.name));
+    for destination in outputs.flat_map(|output| &mut output.destinations) {
+        let Target::Table { name, mode: Some(mode), .. } = &destination.target else { continue };
+        if let Some([only]) = read_only(server, &publish::demanded_srids(name, mode)).as_deref()
+            && let Some(crs) = only[0].as_ref().and_then(|srid| Crs::built_in(srid.parse().ok()?))
+        {
+            destination.crs = Some(crs);
+        }
+    }
 }
 
 /// One shift for each pair of CRSs that the program goes between.

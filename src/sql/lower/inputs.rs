@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::Lowering;
 use super::query::{Key, Query, Rows};
 use crate::crs::{Crs, CrsKind};
-use crate::ir::{ColumnId, Input, Relation};
-use crate::types::Type;
+use crate::ir::{Column, ColumnId, Input, Relation};
 
 /// A relation that is ready for any number of readers.
 #[derive(Clone, Debug, Default)]
@@ -81,13 +80,16 @@ impl Lowering<'_> {
         let mut query = Query::of(&layer.rows, "r");
         let mut layer = layer.clone();
         for id in layer.rows.ids() {
-            if *self.ty(id) != Type::Geometry {
+            let Column { name, ty, .. } = self.columns[id.0].clone();
+            let transform =
+                |this: &mut Self, geometry: &str| this.transform(geometry, from, to, this.edges_of(id));
+            let Some(sql) = self.with_each_geometry(&query.sql(id), &ty, transform) else {
                 query.keep([id]);
                 continue;
-            }
+            };
             // Under a new id, since what is known of it changes, and other mappings still read the old one.
-            let moved = self.new_column(&self.columns[id.0].name.clone(), Type::Geometry);
-            query.add(moved, self.transform(&query.sql(id), from, to, self.edges_of(id)));
+            let moved = self.new_column(&name, ty);
+            query.add(moved, sql);
             self.inherit(moved, id);
             self.note_reprojection(moved, from, to);
             layer

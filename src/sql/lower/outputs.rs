@@ -108,11 +108,13 @@ impl Lowering<'_> {
         let items = output.columns.iter().enumerate().map(|(index, column)| {
             let sql = query.sql(id_of(column));
             match column {
-                OutputColumn::Named { name, id } if *self.ty(*id) == Type::Geometry => {
+                OutputColumn::Named { name, id } => {
                     let form = Form { is_cut: form.is_cut && !self.in_range.contains(id), ..form };
-                    aliased(&self.written(&sql, self.edges_of(*id), form), &name_for(index, name))
+                    let write =
+                        |this: &mut Self, geometry: &str| this.written(geometry, this.edges_of(*id), form);
+                    let written = self.with_each_geometry(&sql, &self.ty(*id).clone(), write);
+                    aliased(&written.unwrap_or(sql), &name_for(index, name))
                 }
-                OutputColumn::Named { name, .. } => aliased(&sql, &name_for(index, name)),
                 OutputColumn::Unseen { .. } => match self.engine {
                     Engine::Duckdb => format!("unnest({sql})"),
                     Engine::Postgis | Engine::Trino => format!("({sql}).*"),

@@ -11,6 +11,7 @@ mod postgis;
 mod trino;
 
 pub use existing::{Existing, ExistingTable};
+pub use postgis::demanded_srids;
 pub use trino::Swap;
 
 use super::quote::MAX_POSTGRES_NAME_BYTES;

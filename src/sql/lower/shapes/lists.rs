@@ -30,6 +30,12 @@ impl Lowering<'_> {
         }
     }
 
+    /// What [`Self::each`] calls the item of one list.
+    pub fn item_of(&self, name: &str) -> String {
+        let ([item], _) = self.side_by_side(name, [""]);
+        item
+    }
+
     /// The list of `value` for each item.
     pub fn each<const N: usize>(
         &self,

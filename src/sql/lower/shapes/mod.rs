@@ -16,7 +16,7 @@ use super::Lowering;
 use crate::catalog::Shape;
 use crate::crs::{Crs, CrsKind};
 use crate::ir::ColumnId;
-use crate::types::Engine;
+use crate::types::{Engine, Type};
 
 /// What runs between a shape's vertices.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +35,24 @@ impl Lowering<'_> {
             _ if self.spherical.contains(&geometry) => Edges::GreatCircles,
             _ => Edges::Straight,
         }
+    }
+
+    /// `value`, of type `ty`, with `change` made to its geometry or to each in its list. `None` for other types.
+    pub fn with_each_geometry(
+        &mut self,
+        value: &str,
+        ty: &Type,
+        change: impl FnOnce(&mut Self, &str) -> String,
+    ) -> Option<String> {
+        if *ty != lists::shapes() {
+            return (*ty == Type::Geometry).then(|| change(self, value));
+        }
+        let item = self.item_of("v_listed_shape");
+        let changed = Some(change(self, &item)).filter(|changed| *changed != item)?;
+        Some(format!(
+            "CASE WHEN {value} IS NOT NULL THEN {} END",
+            self.each("v_listed_shape", [value], |_| changed)
+        ))
     }
 
     /// Gives `copy` all that is known of the geometry in `original`.

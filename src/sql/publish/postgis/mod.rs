@@ -21,6 +21,17 @@ pub fn is_readable(table: &TableName) -> String {
     format!("has_table_privilege({}, 'SELECT')", oid(table))
 }
 
+/// A query for the SRIDs that a table's columns demand of rows that are written in `mode`.
+pub fn demanded_srids(table: &TableName, mode: &WriteMode) -> String {
+    let target = oid(table);
+    let stays =
+        if *mode == WriteMode::Replace { format!("NOT {}", is_marked(&target)) } else { "true".into() };
+    format!(
+        "SELECT DISTINCT postgis_typmod_srid(atttypmod) FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+         WHERE attrelid = {target} AND typname IN ('geometry', 'geography') AND NOT attisdropped AND {stays}"
+    )
+}
+
 fn is_marked(oid: &str) -> String {
     format!("starts_with(concat(obj_description({oid}, 'pg_class')), '{MARK}')")
 }
