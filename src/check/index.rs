@@ -1,9 +1,10 @@
 //! What an editor asks of a file: what each name is, and which names may stand where.
 
-use super::declarations::Declared;
+use super::Checker;
+use super::declared::declarations::Declared;
 use super::expr::Scope;
-use super::row::{Row, ShapeColumn, Slot};
-use super::{Checker, names};
+use super::expr::names;
+use super::pipeline::row::{Row, ShapeColumn, Slot};
 use crate::syntax::ast::Name;
 use crate::text::{FileId, Span};
 use crate::types::Type;

@@ -3,47 +3,24 @@
 //! A mistake is reported once. What it spoils becomes [`Type::Error`] or a lenient row, about which
 //! nothing more is said.
 
-mod calls;
-mod codelists;
-mod constants;
-mod declarations;
-mod destinations;
+mod declared;
 mod expr;
 mod index;
-mod items;
-mod literals;
-mod locations;
-mod mappings;
-mod matching;
-mod names;
-mod numbering;
-mod operators;
-mod options;
-mod order;
-mod outline;
-mod raw;
-mod reduce;
-mod remote;
-mod routing;
-mod row;
-mod settings;
+mod outputs;
+mod pipeline;
 mod sources;
-mod stages;
-mod table_names;
 mod trino;
-mod units;
-mod unknown_functions;
 pub mod vocabulary;
 
 use std::collections::{HashMap, HashSet};
 
+pub use declared::options::Options;
+pub use declared::outline::{Outline, outline};
 pub use index::{Index, Occurrence, Region, StageColumns, Symbol, SymbolKind};
-pub use locations::{X_NAMES, Y_NAMES};
-pub use options::Options;
-pub use outline::{Outline, outline};
-pub use row::GEOM;
+pub use outputs::table_names::doubtful_tables;
+pub use pipeline::row::GEOM;
 pub use sources::GEOMETRY_NAMES;
-pub use table_names::doubtful_tables;
+pub use sources::locations::{X_NAMES, Y_NAMES};
 
 use crate::catalog::{Catalog, Location};
 use crate::diagnostics::{Code, Diagnostic};
@@ -110,11 +87,11 @@ struct Checker<'a> {
     options: &'a Options,
     arguments: FileId,
     catalog: &'a Catalog,
-    declared: declarations::Declarations<'a>,
+    declared: declared::declarations::Declarations<'a>,
     /// Of the mapping being checked.
-    current: mappings::Current,
+    current: pipeline::mappings::Current,
     /// The columns found by use, for each [`ir::Input::unseen`] row.
-    found: HashMap<ColumnId, row::Found>,
+    found: HashMap<ColumnId, pipeline::row::Found>,
     /// Geometry that cannot be brought into the working CRS, with the error that its use gives.
     unusable: HashMap<ColumnId, Diagnostic>,
     program: ir::Program,

@@ -31,7 +31,7 @@ impl Lowering<'_> {
     pub fn is_possible(&self, geometry: &str, crs: &Crs, may_wrap: bool) -> String {
         let (x, y) = match crs.kind {
             // Rounding leaves whole-world data a hair outside.
-            CrsKind::LonLat if may_wrap || self.needs.is_planar() => (360.000001, 90.000001),
+            CrsKind::LonLat if may_wrap || self.liveness.is_planar() => (360.000001, 90.000001),
             CrsKind::LonLat => (180.000001, 90.000001),
             CrsKind::Projected { metres_per_unit } => {
                 let farthest = (FARTHEST_METRES / metres_per_unit).round();
@@ -110,7 +110,7 @@ impl Lowering<'_> {
 
     /// Where the mapping's CRS is not visible, stops the script unless its sources share one in metres.
     pub fn guard_assumed_metres(&mut self) {
-        let Some(sources) = self.needs.assumed_metres.get(&self.mapping_index) else { return };
+        let Some(sources) = self.liveness.assumed_metres.get(&self.mapping_index) else { return };
         let engine = self.engine;
         let recorded = sources.iter().map(|index| {
             let source = &self.program.sources[*index];

@@ -60,7 +60,7 @@ impl Lowering<'_> {
             Relation::Source(index) => {
                 let source = &self.program.sources[*index];
                 let span = self.span.replace(source.span);
-                let layer = self.source(source, &self.needs.relations[relation]);
+                let layer = self.source(source, &self.liveness.relations[relation]);
                 self.span = span;
                 layer
             }

@@ -7,11 +7,11 @@ mod cast_losses;
 mod cluster_tables;
 mod guards;
 mod inputs;
+mod liveness;
 mod matching;
-mod narrowing;
-mod needs;
 mod outputs;
 mod parallel;
+mod pushdown;
 mod query;
 mod routine;
 mod scope;
@@ -26,7 +26,7 @@ use std::collections::{HashMap, HashSet};
 pub use self::sources::{is_indexed, is_points, may_be_invalid};
 
 use self::inputs::Layer;
-use self::needs::Needs;
+use self::liveness::Liveness;
 use self::query::Rows;
 use super::{Action, Options, Script, Step, Tally};
 use crate::catalog::{Location, Shape};
@@ -46,12 +46,12 @@ pub fn crs_pairs(program: &Program, options: &Options) -> Vec<(Crs, Crs)> {
 }
 
 fn steps_and_crs_pairs(program: &Program, options: &Options) -> (Vec<Step>, Vec<(Crs, Crs)>) {
-    let needs = Needs::of(program);
+    let liveness = Liveness::of(program);
     let Some(first) = program.mappings.first() else { return Default::default() };
     let mut lowering = Lowering {
         program,
         options,
-        needs: &needs,
+        liveness: &liveness,
         engine: options.engine,
         mapping: first,
         mapping_index: 0,
@@ -75,7 +75,7 @@ fn steps_and_crs_pairs(program: &Program, options: &Options) -> (Vec<Step>, Vec<
     };
     lowering.set_up();
     for (index, mapping) in program.mappings.iter().enumerate() {
-        if needs.mappings.contains(&index) {
+        if liveness.mappings.contains(&index) {
             lowering.mapping(index, mapping);
         }
     }
@@ -100,7 +100,7 @@ fn table_names(program: &Program) -> HashSet<String> {
 struct Lowering<'a> {
     program: &'a Program,
     options: &'a Options,
-    needs: &'a Needs,
+    liveness: &'a Liveness,
     /// The script's engine, except while DuckDB reads a file for a server.
     engine: Engine,
     mapping: &'a Mapping,
@@ -145,7 +145,7 @@ impl<'a> Lowering<'a> {
             Body::Pipeline { pipeline, output } => {
                 self.guard_assumed_metres();
                 let rows = self.first_rows(pipeline);
-                let rows = self.steps(rows, &pipeline.steps, self.needs.of_output(index, output));
+                let rows = self.steps(rows, &pipeline.steps, self.liveness.of_output(index, output));
                 self.span = Some(mapping.span);
                 self.output(rows, output, Relation::Mapping(index));
             }

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::inputs::Layer;
-use super::needs::id_of;
+use super::liveness::id_of;
 use super::query::{Query, Rows, aliased};
 use super::shapes::Edges;
 use crate::catalog::{Format, Location};
@@ -23,7 +23,7 @@ struct Form<'a> {
 
 impl Lowering<'_> {
     pub fn output(&mut self, mut rows: Rows, output: &Output, relation: Relation) {
-        let is_read = self.needs.relations.contains_key(&relation);
+        let is_read = self.liveness.relations.contains_key(&relation);
         if output.destinations.len() + usize::from(is_read) > 1 {
             rows = self.stored(rows, &output.name, &format!("Compute {}", output.name));
         }
@@ -198,7 +198,7 @@ impl Lowering<'_> {
     }
 
     fn open_result(&mut self, rows: &Rows, output: &Output, relation: &Relation) -> Layer {
-        let wanted = &self.needs.relations[relation];
+        let wanted = &self.liveness.relations[relation];
         let mut layer = Layer { crs: self.mapping.crs.clone(), ..Layer::default() };
         let mut query = Query::over(format!("{} AS _result", self.spread(rows, output, Form::default())));
         let mut column = |this: &mut Self, name: &str, ty, sql: String| {

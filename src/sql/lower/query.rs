@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Lowering;
-use super::needs::Live;
+use super::liveness::Live;
 use crate::ir::{ColumnId, SortKey};
 use crate::sql::{expr, quote};
 use crate::types::{Engine, Type};

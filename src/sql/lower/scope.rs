@@ -1,7 +1,7 @@
 //! Gives expressions the columns, codelists and subqueries of the query that they stand in.
 
 use super::Lowering;
-use super::needs::Live;
+use super::liveness::Live;
 use super::query::{Query, Rows};
 use super::shapes::Edges;
 use crate::crs::{Crs, CrsKind};
@@ -99,7 +99,7 @@ impl Context for Scope<'_, '_> {
     fn transform(&mut self, geometry: &str, from: &Crs, to: &Crs, is_point: bool) -> String {
         let moved =
             self.lowering.transform(geometry, from, to, if is_point { Edges::None } else { Edges::Straight });
-        let may_wrap = is_point && from.kind == CrsKind::LonLat && !self.lowering.needs.is_planar();
+        let may_wrap = is_point && from.kind == CrsKind::LonLat && !self.lowering.liveness.is_planar();
         if may_wrap { self.lowering.placed(&moved, to, Edges::None) } else { moved }
     }
 

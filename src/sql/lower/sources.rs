@@ -4,7 +4,7 @@
 use super::Lowering;
 use super::guards::recorded_crs;
 use super::inputs::Layer;
-use super::needs::Wanted;
+use super::liveness::Wanted;
 use super::query::{Query, Rows, nested};
 use crate::catalog::{Description, GeometryFacts, Location, Shape};
 use crate::crs::{Crs, CrsKind};
@@ -315,7 +315,7 @@ impl Lowering<'_> {
 
     /// Trino cannot bring a shape into the form that a match needs, so a file's rows arrive in it.
     fn ready_to_match(&mut self, layer: &Layer, label: &str) -> Rows {
-        let is_wanted = |geom: &ColumnId| self.needs.matches_by_place || self.spherical.contains(geom);
+        let is_wanted = |geom: &ColumnId| self.liveness.matches_by_place || self.spherical.contains(geom);
         let Some(geom) = layer.geom.filter(is_wanted) else { return layer.rows.clone() };
         let mut query = Query::of(&layer.rows, "r");
         let mut shape = query.sql(geom);

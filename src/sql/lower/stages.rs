@@ -1,7 +1,7 @@
 //! The steps of a pipeline, other than `match`.
 
 use super::Lowering;
-use super::needs::{self, Live, id_of};
+use super::liveness::{self, Live, id_of};
 use super::query::{Key, Query, Rows};
 use crate::functions::AggregateFunction;
 use crate::ir::*;
@@ -16,7 +16,7 @@ impl Lowering<'_> {
     pub fn steps(&mut self, mut rows: Rows, steps: &[Step], wanted: Live) -> Rows {
         let mut live = vec![wanted];
         for step in steps.iter().rev() {
-            live.push(needs::live_before(step, &live[live.len() - 1]));
+            live.push(liveness::live_before(step, &live[live.len() - 1]));
         }
         live.reverse();
         for (step, live) in steps.iter().zip(live.windows(2)) {
@@ -28,15 +28,15 @@ impl Lowering<'_> {
 
     fn step(&mut self, mut rows: Rows, step: &Step, before: &Live, after: &Live) -> Rows {
         if !matches!(step.kind, StepKind::Derive(_)) {
-            rows = self.tally_cast_losses(rows, &needs::reads(step, after).expressions);
+            rows = self.tally_cast_losses(rows, &liveness::reads(step, after).expressions);
         }
         let rows = self.fit_to_measure(rows, step, after);
-        let reads = needs::reads(step, after);
+        let reads = liveness::reads(step, after);
         let (given, is_reprojected) =
             (rows.ids(), reads.columns.iter().any(|id| self.reprojected.contains(id)));
         let rows = match &step.kind {
             StepKind::Match(step) => self.match_step(rows, step, before, after),
-            StepKind::Derive(derived) => self.derive(rows, &needs::live_items(derived, after), after),
+            StepKind::Derive(derived) => self.derive(rows, &liveness::live_items(derived, after), after),
             StepKind::Number(id) => self.number_as(&rows, *id, after),
             StepKind::Filter { condition, rejects: None } => self.filter(rows, &[condition], after),
             StepKind::Filter { condition, rejects: Some(rejects) } => {

@@ -3,7 +3,7 @@
 use super::super::Lowering;
 use super::super::query::{Query, Rows};
 use super::super::spheroid::LONGEST_DEGREE;
-use super::curve::{Anchor, Layout};
+use super::hilbert_knn::{Anchor, Layout};
 use super::space::Space;
 use crate::catalog::Shape;
 use crate::ir::ColumnId;

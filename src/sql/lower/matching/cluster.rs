@@ -6,7 +6,7 @@
 use super::super::Lowering;
 use super::super::query::{Query, Rows, nested, unique};
 use super::bounds::runs_for;
-use super::curve::Anchor;
+use super::hilbert_knn::Anchor;
 use super::{CANDIDATE, Pairs, ROW, Search};
 use crate::catalog::TableName;
 use crate::ir::{ColumnId, Expr, ExprKind, Predicate};

@@ -1,7 +1,7 @@
 //! Sorts a match's conditions by which side they read.
 
 use super::super::Lowering;
-use super::super::needs::Live;
+use super::super::liveness::Live;
 use super::super::query::{Query, Rows};
 use super::Search;
 use crate::ir::{ColumnId, Expr, ExprKind, Match, Operator, Pairing};

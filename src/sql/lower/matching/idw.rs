@@ -1,7 +1,7 @@
 //! Inverse-distance weighting, of numbers and of lists element by element.
 
 use super::super::Lowering;
-use super::super::needs::Live;
+use super::super::liveness::Live;
 use super::super::query::{Query, Rows};
 use super::Pairs;
 use crate::ir::{ColumnId, Expr, Idw, Match, Pairing};

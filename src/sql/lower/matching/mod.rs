@@ -6,22 +6,22 @@ mod bounds;
 mod boxes;
 mod cluster;
 mod conditions;
-mod curve;
+mod hilbert_knn;
 mod idw;
 mod indexes;
 mod join;
 mod lateral;
-mod parts;
 mod ranking;
 mod reduce;
 mod scanlines;
 mod space;
+mod subdivide;
 mod within;
 
 use self::conditions::Conditions;
 use self::space::Space;
 use super::Lowering;
-use super::needs::{self, Live, id_of};
+use super::liveness::{self, Live, id_of};
 use super::query::{Key, Query, Rows};
 use crate::ir::*;
 use crate::sql::{Tally, expr};
@@ -97,7 +97,7 @@ impl Lowering<'_> {
         // A lateral search has only candidates that are near its row, which has passed.
         if pairs.owner.is_some() && !matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. })
         {
-            pairs.rows = self.pairs_fit_to_measure(pairs.rows, &needs::reduce_inputs(step, after));
+            pairs.rows = self.pairs_fit_to_measure(pairs.rows, &liveness::reduce_inputs(step, after));
         }
         let reduced = self.reduce(pairs, &search.candidates, step, after);
         let matched = self.helper("matched", Type::Bool);
@@ -180,17 +180,17 @@ impl Lowering<'_> {
         {
             self.guard_distortion(&candidates, pair.candidate, Measure::Length, "min");
         }
-        let candidates = self.tally_cast_losses(candidates, &needs::match_inputs(step, after));
+        let candidates = self.tally_cast_losses(candidates, &liveness::match_inputs(step, after));
 
         let mut wanted: Live =
-            needs::reduce_inputs(step, after).into_iter().flat_map(Expr::columns).collect();
+            liveness::reduce_inputs(step, after).into_iter().flat_map(Expr::columns).collect();
         let measures = step.geometry.iter().flat_map(|pair| [pair.distance, pair.overlap]);
         wanted.extend(candidates.ids().into_iter().chain(measures).filter(|id| after.contains(id)));
         if let (Reduction::Idw(_), Some(pair)) = (step.pairing.reduction(), &step.geometry) {
             wanted.insert(pair.distance);
         }
         let rows = self.numbered(rows, before);
-        let holds_raw_sql = needs::match_inputs(step, after).into_iter().any(Expr::holds_raw_sql);
+        let holds_raw_sql = liveness::match_inputs(step, after).into_iter().any(Expr::holds_raw_sql);
         let conditions = Conditions::default();
         let mut search =
             Search { rows, candidates, space: None, conditions, wanted, holds_raw_sql, cut: None };

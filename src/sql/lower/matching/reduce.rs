@@ -1,7 +1,7 @@
 //! Collapses each row's pairs.
 
 use super::super::Lowering;
-use super::super::needs::Live;
+use super::super::liveness::Live;
 use super::super::query::{Query, Rows};
 use super::Pairs;
 use crate::ir::{Aggregate, ColumnId, Match, Pairing, Reduce, Reduction};

@@ -1,7 +1,7 @@
 //! Stops a run that would measure reprojected data where the working CRS is far from true.
 
 use super::super::Lowering;
-use super::super::needs::{self, Live};
+use super::super::liveness::{self, Live};
 use super::super::query::{Query, Rows, nested};
 use super::super::routine::Routine;
 use super::lists::shapes;
@@ -35,12 +35,12 @@ fn measured_in(expressions: &[&Expr]) -> Vec<(ColumnId, Measure)> {
 impl Lowering<'_> {
     /// The rows, once those that `step` measures have passed.
     pub fn fit_to_measure(&mut self, rows: Rows, step: &Step, after: &Live) -> Rows {
-        let reads = needs::reads(step, after);
+        let reads = liveness::reads(step, after);
         let mut measured = measured_in(&reads.expressions);
         if let StepKind::Match(step) = &step.kind
             && let Some(pair) =
                 step.geometry.as_ref().filter(|pair| matches!(pair.metric, Metric::Plane { .. }))
-            && needs::measures(step, &reads.columns.union(after).copied().collect())
+            && liveness::measures(step, &reads.columns.union(after).copied().collect())
         {
             measured.push((pair.row, Measure::Length));
         }

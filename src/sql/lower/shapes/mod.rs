@@ -77,7 +77,7 @@ impl Lowering<'_> {
     /// antimeridian stays as it is.
     pub fn wraps(&self) -> bool {
         let is_lon_lat = self.mapping.crs.as_ref().is_some_and(|crs| crs.kind == CrsKind::LonLat);
-        is_lon_lat && !self.needs.is_planar() && self.engine != Engine::Trino
+        is_lon_lat && !self.liveness.is_planar() && self.engine != Engine::Trino
     }
 
     /// The same places, with edges that are straight in `crs`, and longitudes between -180 and 180.
