@@ -216,3 +216,10 @@ fn a_track_is_a_line_or_its_points() {
     let expected = [json!([["1", "MULTILINESTRING ((1 2, 3 4))"]]), points];
     assert_eq!(read_all(&project, Engine::Duckdb, &["'a.gpx'", "'a.gpx' layer='track_points'"]), expected);
 }
+
+#[test]
+fn json_fg_is_not_read_as_features_with_no_geometry() {
+    let feature = json!({"type": "Feature", "geometry": null, "place": {"type": "Point", "coordinates": [1, 2]}});
+    let document = json!({"type": "FeatureCollection", "features": [feature]});
+    refused(Project::new().write("fg.json", document.to_string()), "'fg.json'", &["JSON-FG"]);
+}

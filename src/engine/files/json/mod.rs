@@ -39,6 +39,8 @@ struct Outline {
     id: Option<Value>,
     properties: Option<Value>,
     geometry: Option<Box<Outline>>,
+    /// Where JSON-FG puts geometry in another CRS.
+    place: Value,
 }
 
 /// What one pass over the records finds.
@@ -161,6 +163,9 @@ impl Survey {
                 if let Some(kind) = feature.kind.as_str().filter(|kind| !kind.eq_ignore_ascii_case("Feature"))
                 {
                     stray.get_or_insert_with(|| format!("record {} is a {kind}, not a Feature", self.rows));
+                }
+                if feature.geometry.is_none() && feature.place.get("coordinates").is_some() {
+                    stray.get_or_insert_with(|| "it is JSON-FG, whose `place` mapc does not read; convert it to GeoJSON".into());
                 }
                 if let Some(geometry) = feature.geometry {
                     self.kinds.insert(geometry.kind.as_str().unwrap_or_default().to_owned());
