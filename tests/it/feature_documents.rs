@@ -219,7 +219,8 @@ fn a_track_is_a_line_or_its_points() {
 
 #[test]
 fn json_fg_is_not_read_as_features_with_no_geometry() {
-    let feature = json!({"type": "Feature", "geometry": null, "place": {"type": "Point", "coordinates": [1, 2]}});
+    let feature =
+        json!({"type": "Feature", "geometry": null, "place": {"type": "Point", "coordinates": [1, 2]}});
     let document = json!({"type": "FeatureCollection", "features": [feature]});
     refused(Project::new().write("fg.json", document.to_string()), "'fg.json'", &["JSON-FG"]);
 }

@@ -213,3 +213,43 @@ fn every_example_gives_the_same_rows_on_both_engines() {
     }
     assert!(compared >= 10);
 }
+
+#[test]
+fn a_condition_that_implies_nearness_finds_what_all_pairs_do() {
+    let layer = |shapes: u32, step: u32| {
+        let line = |id: u32| {
+            format!("{id},\"LINESTRING({0} {1},{2} {1})\"\n", id * step % 40, id % 7 * 3, id * step % 40 + 4)
+        };
+        format!("id,wkt\n{}", (1..=shapes).map(line).collect::<String>())
+    };
+    for (crs, condition) in [
+        ("EPSG:25833", "st_distance(base.geom, geom) < 3.5"),
+        ("EPSG:2263", "st_touches(geom, base.geom) or st_overlaps(base.geom, geom)"),
+        (
+            "EPSG:4326",
+            "st_intersects(base.geom, geom) or id > 9 and st_distance(geom, base.geom) <= base.id % 4 + 0.5",
+        ),
+        ("EPSG:25833", "distance < nullif(id % 3, 0) + 2 or st_covers(base.geom, geom)"),
+        ("'+proj=eqc +lat_ts=60 +datum=WGS84'", "st_dwithin(base.geom, geom, 2.5)"),
+    ] {
+        let pairs = |on: &str| {
+            Project::pair(
+                crs,
+                &layer(20, 3),
+                &layer(30, 7),
+                &format!("match custom on {on} | project id, other.id as e | sort id, e"),
+            )
+        };
+        let expected = pairs(&format!("coalesce({condition}, false)")).rows(Engine::Duckdb, "m.map");
+        assert!(expected.as_array().unwrap().len() > 5, "{condition}");
+        pairs(condition).gives(expected, 0.0);
+    }
+}
+
+#[test]
+fn nested_divisions_are_each_worked_out_once() {
+    let nested = (0..40).fold("id".to_owned(), |divisor, _| format!("2 / ({divisor})"));
+    let rows = "id,wkt\n0,\n4,\n";
+    Project::pair("EPSG:25833", rows, rows, &format!("project {nested} as v"))
+        .gives(json!([[null], [4.0]]), 0.0);
+}

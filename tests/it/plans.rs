@@ -2,7 +2,7 @@
 
 use crate::support::{Engine, Finished, Project};
 
-const SEARCHES: [(&str, &str); 13] = [
+const SEARCHES: [(&str, &str); 15] = [
     ("EPSG:25833", "match within max_distance=2m | reduce none id as found"),
     ("EPSG:25833", "match within max_distance=2m keep_unmatched=true | reduce none id as found"),
     ("EPSG:25833", "match within max_distance=2m keep_unmatched=false | reduce agg min(id) as found"),
@@ -14,6 +14,11 @@ const SEARCHES: [(&str, &str); 13] = [
     ("EPSG:25833", "match intersects keep_unmatched=true where id <> base.id"),
     ("EPSG:25833", "match custom on distance < 2m and id > base.id"),
     ("EPSG:25833", "match custom on st_dwithin(base.geom, geom, 2) and id > base.id"),
+    ("EPSG:25833", "match custom on st_distance(base.geom, geom) < 2"),
+    (
+        "EPSG:25833",
+        "match custom on st_touches(base.geom, geom) or id > 9 and st_dwithin(geom, base.geom, 1)",
+    ),
     ("EPSG:4326", "match nearest"),
     ("EPSG:4326", "match within max_distance=2km"),
 ];
@@ -125,4 +130,22 @@ fn postgis_searches_points_by_band() {
         }
     });
     assert_eq!(searches, ROWS);
+}
+
+#[test]
+fn postgis_lets_few_polygons_lead_the_join() {
+    let place = |id: u64| format!("{id},POINT({} {})\n", id % 60, id / 60);
+    let rows = format!("id,wkt\n{}", (0..ROWS).map(place).collect::<String>());
+    let zone = |id: u64| format!("{id},\"POLYGON(({id}0 0,{id}2 0,{id}2 2,{id}0 2,{id}0 0))\"\n");
+    let zones = format!("id,wkt\n{}", (1..=4).map(zone).collect::<String>());
+    let project = Project::pair("EPSG:25833", &rows, &zones, "match intersects | group agg count(*) as n");
+    project.gives(serde_json::json!([[36]]), 0.0);
+    project.write("s.sql", project.mapc(&["compile", "m.map", "--target", "postgis"]).ok().stdout);
+    let mut command = project.command("psql");
+    command.args([&project.database_url(), "-XqAt"]);
+    let mut searches = 0;
+    nodes(&plans(&project, "EXPLAIN (ANALYZE, TIMING off, FORMAT json)", command), &mut |node| {
+        searches += node["Actual Loops"].as_u64().filter(|_| node["Index Name"].is_string()).unwrap_or(0);
+    });
+    assert_eq!(searches, 4);
 }

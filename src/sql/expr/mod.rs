@@ -7,6 +7,7 @@ mod operator;
 mod scalar;
 
 pub use aggregate::{aggregate, over_nothing};
+pub use scalar::RELATIONS;
 
 use crate::crs::Crs;
 use crate::ir::{ColumnId, Expr, LookupTable, Measure, Metric, Pipeline, SortKey};

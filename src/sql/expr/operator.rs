@@ -1,6 +1,6 @@
 //! Binary operators.
 
-use super::expand::helper;
+use super::expand::{Operand, helper};
 use super::scalar::{operand, untyped};
 use super::{Context, collated, comparable};
 use crate::ir::{Expr, ExprKind, Operator};
@@ -58,7 +58,14 @@ fn arithmetic(operator: Operator, left: &Expr, right: &Expr, ty: &Type, context:
     let needs_guard = *ty == Type::Float && may_leave_range(operator, left, right, engine);
     let (a, mut b) = (operand(left, context), operand(right, context));
     if divides && constant(right).is_none_or(|divisor| divisor == 0.0) {
-        b.sql = format!("nullif({}, 0)", b.sql);
+        // DuckDB's `nullif` pastes its argument twice, which doubles with each level of nesting.
+        let is_division = |expr: &Expr| {
+            matches!(expr.kind, ExprKind::Binary { operator: Operator::Divide | Operator::Remainder, .. })
+        };
+        b = match engine == Engine::Duckdb && right.any(is_division) {
+            true => Operand::costly(helper("null_if", vec![b, Operand::cheap("0".into())], context)),
+            false => Operand { sql: format!("nullif({}, 0)", b.sql), ..b },
+        };
     }
     match (operator, ty, &left.ty, &right.ty) {
         (Operator::Remainder, Type::Float, ..) => return helper("float_remainder", vec![a, b], context),

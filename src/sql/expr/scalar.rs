@@ -27,7 +27,7 @@ const DESCRIPTIVE: &[&str] = &[
 ];
 
 /// The spatial predicates whose answer depends on a degenerate shape's form.
-const RELATIONS: &[&str] = &[
+pub const RELATIONS: &[&str] = &[
     "st_contains",
     "st_coveredby",
     "st_covers",

@@ -165,7 +165,9 @@ impl Survey {
                     stray.get_or_insert_with(|| format!("record {} is a {kind}, not a Feature", self.rows));
                 }
                 if feature.geometry.is_none() && feature.place.get("coordinates").is_some() {
-                    stray.get_or_insert_with(|| "it is JSON-FG, whose `place` mapc does not read; convert it to GeoJSON".into());
+                    stray.get_or_insert_with(|| {
+                        "it is JSON-FG, whose `place` mapc does not read; convert it to GeoJSON".into()
+                    });
                 }
                 if let Some(geometry) = feature.geometry {
                     self.kinds.insert(geometry.kind.as_str().unwrap_or_default().to_owned());

@@ -3,6 +3,7 @@
 use super::super::Lowering;
 use super::super::query::{Query, Rows, nested};
 use super::{ROW, Search};
+use crate::catalog::Shape;
 use crate::ir::ColumnId;
 use crate::types::Type;
 
@@ -18,6 +19,9 @@ const FEWEST_ROWS: u64 = 2_000;
 
 /// Banding this many points costs less than one row's search saves.
 const POINTS_PER_ROW: u64 = 5;
+
+/// With this many rows for each, polygons are likely to be large and detailed.
+const ROWS_PER_POLYGON: u64 = 20;
 
 impl Search {
     /// Whether there are at most `each` candidates a row, as far as is known.
@@ -51,6 +55,28 @@ impl Lowering<'_> {
         if !search.has_index() || search.repays_copy(1) {
             self.copy_candidates(search, &[search.space().candidate]);
         }
+    }
+
+    /// PostGIS prepares a polygon only while it meets one row after another, so few polygons must lead
+    /// the join, and look the rows up.
+    pub(super) fn index_rows_among_few_polygons(&mut self, search: &mut Search) {
+        let space = search.space();
+        let sizes = search.rows.estimate.zip(search.candidates.estimate);
+        let are_few = sizes.is_some_and(|(rows, all)| rows >= FEWEST_ROWS && all * ROWS_PER_POLYGON <= rows);
+        let are_polygons = matches!(self.shapes.get(&space.candidate), None | Some(Shape::Polygons));
+        if !are_few || !are_polygons || search.rows.indexed == Some(space.row) {
+            return;
+        }
+        if !self.is_work_table(&search.rows) {
+            search.rows = self.store(search.rows.clone(), &self.mapping.name, "Copy the rows, to index them");
+        }
+        let Rows { from, columns, .. } = &search.rows;
+        self.execute(
+            "Index the rows, for the polygons to look up",
+            format!("CREATE INDEX ON {from} USING gist ({})", columns[&space.row]),
+        );
+        search.rows.indexed = Some(space.row);
+        self.analyze(&search.rows, [space.row]);
     }
 
     /// Indexes each of `geometries` in a copy. The first is the one that every row searches.

@@ -33,6 +33,9 @@ impl Lowering<'_> {
         let mut queries = Vec::new();
         let mut uncut = match self.engine {
             Engine::Postgis => {
+                if predicate != Predicate::Contains {
+                    self.index_rows_among_few_polygons(search);
+                }
                 if search.is_led_by_candidates() {
                     self.store_candidates(search);
                     self.analyze(&search.candidates, [space.candidate]);

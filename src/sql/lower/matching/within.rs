@@ -5,7 +5,11 @@ use super::super::query::{Query, Rows};
 use super::super::spheroid::LONGEST_DEGREE;
 use super::{Pairs, ROW, Search};
 use crate::ir::{Expr, ExprKind, Operator};
+use crate::sql::expr::RELATIONS;
 use crate::types::{Engine, Type};
+
+/// A value that a distance stays under, and the factor that brings it to the distance's unit.
+type Bound = (Expr, f64);
 
 impl Lowering<'_> {
     pub(super) fn within(&mut self, search: &mut Search, limit: f64) -> Pairs {
@@ -85,16 +89,24 @@ impl Lowering<'_> {
     pub(super) fn within_condition(&mut self, search: &mut Search) -> Option<Pairs> {
         let space = search.space?;
         let reads = |expr: &Expr, side: &Rows| expr.columns().iter().all(|id| side.has(*id));
-        let mut bounds =
-            search.conditions.others.iter().filter_map(|condition| self.bound_in(condition, search));
-        let (bound, factor) =
-            bounds.find(|(bound, _)| reads(bound, &search.rows) || reads(bound, &search.candidates))?;
-        let bound = bound.clone();
+        let all_read = |bounds: &[Bound], side: &Rows| bounds.iter().all(|(bound, _)| reads(bound, side));
+        // A spatial predicate that stands alone is better served by a join on it.
+        let conditions = search.conditions.others.iter().filter(|condition| !is_predicate(condition));
+        let mut found = conditions.filter_map(|condition| self.bounds_in(condition, search));
+        let bounds =
+            found.find(|bounds| all_read(bounds, &search.rows) || all_read(bounds, &search.candidates))?;
+        let widest = |this: &mut Self, query: &mut Query| {
+            let scaled = |(bound, factor): &Bound| {
+                let bound = this.value(query, bound);
+                format!(", coalesce({}, 0)", this.scaled(bound, *factor))
+            };
+            format!("greatest(0, 0{})", bounds.iter().map(scaled).collect::<String>())
+        };
         // Where each candidate has its own radius, every row searches as far as the greatest.
-        let greatest = (!reads(&bound, &search.rows)).then(|| {
+        let greatest = (!all_read(&bounds, &search.rows)).then(|| {
             self.store_candidates(search);
             let mut query = Query::of(&search.candidates, "r");
-            let (id, sql) = (self.helper("radius", Type::Float), self.value(&mut query, &bound));
+            let (id, sql) = (self.helper("radius", Type::Float), widest(self, &mut query));
             query.add(id, format!("max({sql})"));
             query.order.clear();
             let radius = self.finish(query, "greatest");
@@ -102,15 +114,24 @@ impl Lowering<'_> {
             format!("(SELECT {} FROM {})", radius.columns[&id], radius.from)
         });
         Some(self.within_own_reach(search, |this, query| {
-            let bound = greatest.unwrap_or_else(|| this.value(query, &bound));
-            format!("greatest({}, 0) + {}", this.scaled(bound, factor), this.number(space.grain))
+            let bound = greatest.unwrap_or_else(|| widest(this, query));
+            format!("{bound} + {}", this.number(space.grain))
         }))
     }
 
-    /// What a condition keeps the distance under, and the factor that brings that to the distance's unit.
-    fn bound_in<'e>(&self, condition: &'e Expr, search: &Search) -> Option<(&'e Expr, f64)> {
+    /// If the condition holds only for pairs that are near: values whose greatest, or else zero, bounds their distance.
+    fn bounds_in(&self, condition: &Expr, search: &Search) -> Option<Vec<Bound>> {
         let space = search.space();
-        let is_distance = |side: &Expr| side.kind == ExprKind::Column(space.distance);
+        let is_of_pair = |arguments: &[Expr]| {
+            let has = |id| arguments[..2].iter().any(|argument| argument.kind == ExprKind::Column(id));
+            has(space.given.0) && has(space.given.1)
+        };
+        // Mercator's unit is never longer than a metre, and a degree has its longest length.
+        let crs_unit = match self.mapping.crs.as_ref().filter(|_| space.is_spheroid()) {
+            None => Some(space.unit()),
+            Some(crs) if crs.is_angular => Some(LONGEST_DEGREE),
+            Some(crs) => matches!(crs.epsg, Some(3857 | 3395)).then_some(1.01),
+        };
         match &condition.kind {
             ExprKind::Binary {
                 operator: Operator::Less | Operator::LessOrEqual,
@@ -121,19 +142,38 @@ impl Lowering<'_> {
                 operator: Operator::Greater | Operator::GreaterOrEqual,
                 left: greater,
                 right: lesser,
-            } => is_distance(lesser).then_some((greater, 1.0)),
-            ExprKind::Call { overload, arguments } if overload.name == "st_dwithin" => {
-                let has = |id| arguments[..2].iter().any(|argument| argument.kind == ExprKind::Column(id));
-                // Web Mercator's unit is never longer than a metre, and a degree has its longest length.
-                let is_in_degrees = space.is_spheroid() && space.row == space.own.0;
-                let factor = match (is_in_degrees, space.is_spheroid()) {
-                    (true, _) => LONGEST_DEGREE,
-                    (false, true) => 1.01,
-                    (false, false) => space.unit(),
+            } => {
+                let factor = match &lesser.kind {
+                    ExprKind::Column(id) if *id == space.distance => 1.0,
+                    ExprKind::Call { overload, arguments }
+                        if overload.name == "st_distance" && is_of_pair(arguments) =>
+                    {
+                        crs_unit?
+                    }
+                    _ => return None,
                 };
-                (has(space.given.0) && has(space.given.1)).then_some((&arguments[2], factor))
+                Some(vec![((**greater).clone(), factor)])
+            }
+            ExprKind::Binary { operator: Operator::Or, left, right } => {
+                Some([self.bounds_in(left, search)?, self.bounds_in(right, search)?].concat())
+            }
+            ExprKind::Binary { operator: Operator::And, left, right } => {
+                self.bounds_in(left, search).or_else(|| self.bounds_in(right, search))
+            }
+            ExprKind::Call { overload, arguments }
+                if overload.name == "st_dwithin" && is_of_pair(arguments) =>
+            {
+                Some(vec![(arguments[2].clone(), crs_unit?)])
+            }
+            ExprKind::Call { arguments, .. } if is_predicate(condition) && is_of_pair(arguments) => {
+                Some(Vec::new())
             }
             _ => None,
         }
     }
+}
+
+/// Whether it is a spatial predicate that holds only for shapes that meet.
+fn is_predicate(condition: &Expr) -> bool {
+    matches!(&condition.kind, ExprKind::Call { overload, .. } if overload.name != "st_disjoint" && RELATIONS.contains(&overload.name))
 }
