@@ -122,6 +122,9 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
 
 fn execute(args: &Args, console: &Console, report: &mut Report) -> Result<Status> {
     let jobs = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    if args.offline {
+        crate::engine::proj::stay_offline();
+    }
     let settings = duckdb::Settings {
         memory_limit: args.memory_limit.clone(),
         threads: Some(jobs),

@@ -168,10 +168,10 @@ fn places_of(program: &Program, duckdb: &mut DuckDb, server: Option<&dyn Server>
     Some(among(bases)).filter(|places| !places.is_empty()).unwrap_or_else(|| among(others))
 }
 
-/// The mean place of the rows in each square of about 10 km.
+/// The mean place of the rows in each square of about 25 km.
 fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) -> Option<Vec<Place>> {
     let crs = crs_of(source)?;
-    let cell = if crs.is_angular { 0.1 } else { 10_000.0 };
+    let cell = if crs.is_angular { 0.25 } else { 25_000.0 };
     let cells = ask(source, duckdb, server, |geometry, from| {
         format!(
             "SELECT avg(x), avg(y), count(*) FROM (
@@ -179,15 +179,18 @@ fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) 
              WHERE abs(x) + abs(y) < 1e9 GROUP BY floor(x / {cell}), floor(y / {cell}) ORDER BY 1, 2"
         )
     })?;
-    let values = cells
+    // DuckDB reads a long list from text much faster than from SQL.
+    let cells: Vec<_> = cells
         .into_iter()
-        .map(|cell| format!("({})", cell.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+        .map(|cell| format!("[{}]", cell.into_iter().flatten().collect::<Vec<_>>().join(",")))
+        .collect();
     let query = format!(
         "SELECT ST_X(p) AS x, ST_Y(p) AS y, rows FROM (
-           SELECT ST_Transform(ST_Point(x, y), {}, 'EPSG:4326', true) AS p, rows FROM (VALUES {}) AS cells(x, y, rows))
+           SELECT ST_Transform(ST_Point(cell[1], cell[2]), {}, 'EPSG:4326', true) AS p, cell[3]::bigint AS rows
+           FROM (SELECT unnest('[{}]'::double[][]) AS cell))
          WHERE abs(ST_Y(p)) <= 90",
         quote::text(&crs.definition),
-        values.collect::<Vec<_>>().join(", ")
+        cells.join(",")
     );
     let place = |row: duckdb::Row| {
         Some(Place { at: (row["x"].as_f64()?, row["y"].as_f64()?), rows: row["rows"].as_u64()? })
