@@ -100,7 +100,7 @@ impl<'a> Survey<'a, '_> {
                 if matches!(source.location, Location::File(_)) {
                     return;
                 }
-                (&source.name, source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref()))
+                (&source.name, source.crs())
             }
             Relation::Mapping(index) | Relation::Rejects { mapping: index, .. } => {
                 let earlier = &self.program.mappings[index];

@@ -51,12 +51,9 @@ pub fn warnings(shifts: &[DatumShift], program: &Program) -> Vec<Diagnostic> {
             ),
             _ => return None,
         };
-        let source = [from, to].into_iter().find_map(|crs| {
-            program
-                .sources
-                .iter()
-                .find(|source| source.geometry.iter().any(|it| it.crs.as_ref() == Some(crs)))
-        });
+        let source = [from, to]
+            .into_iter()
+            .find_map(|crs| program.sources.iter().find(|source| source.crs() == Some(crs)));
         let span = source.map(|source| source.span).or(program.mappings.first().map(|mapping| mapping.span));
         let warning = Diagnostic::new(Code::NO_DATUM_SHIFT, span?, message).label(label);
         Some(warning.help("check `crs=`, or state the shift in it with `+towgs84=`"))

@@ -20,6 +20,13 @@ pub struct Source {
     pub key: Vec<String>,
 }
 
+impl Source {
+    /// The CRS that its geometry is stored in.
+    pub fn crs(&self) -> Option<&Crs> {
+        self.geometry.as_ref()?.crs.as_ref()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SourceGeometry {
     pub from: GeometryColumns,

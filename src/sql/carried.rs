@@ -164,7 +164,7 @@ impl Carried<'_> {
             let Some(bounded) = self.bounded_by(origin) else { return false };
             let is_own =
                 geom.iter().any(|geom| geom.column == bounded.name && geom.readings == origin.readings);
-            let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+            let crs = source.crs();
             let has_moved =
                 crs.zip(self.delivery.crs.as_ref()).is_some_and(|(from, to)| !from.is_same_as(to));
             // A candidate's box, beside the row's geometry, is a value like any other.

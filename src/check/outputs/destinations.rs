@@ -202,8 +202,7 @@ impl Checker<'_> {
 
 /// The CRS to write, where it is not simply the `working` one. GeoJSON is longitude and latitude.
 pub fn written_crs(destination: &Destination, working: Option<&Crs>) -> Option<Crs> {
-    let is_geojson = matches!(destination.target, Target::File { format: Format::GeoJson, .. });
-    destination.crs.clone().or((is_geojson && working.is_some()).then(Crs::wgs84))
+    destination.crs.clone().or((destination.is_geojson() && working.is_some()).then(Crs::wgs84))
 }
 
 fn is_empty_tuple(value: &Expr) -> bool {

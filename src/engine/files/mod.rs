@@ -2,7 +2,6 @@
 
 mod charset;
 mod copies;
-mod crs;
 mod delimited;
 mod excel;
 mod gdal;

@@ -5,10 +5,11 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::problem::{Problem, Result};
-use super::{Examined, Examiner, FoundColumn, crs};
+use super::{Examined, Examiner, FoundColumn};
 use crate::catalog::{Description, GeometryFacts, Reader, Shape, StoredColumn, TableName};
 use crate::diagnostics::closest;
 use crate::engine::duckdb::{self, DuckDb};
+use crate::engine::proj;
 use crate::sql::{quote, read};
 use crate::types::{Type, same_name};
 
@@ -42,7 +43,7 @@ impl Described {
         let (name, ty) = (self.column_name, language_type(&self.column_type));
         let mut geometry = (ty == Type::Geometry).then(GeometryFacts::default);
         if let Some((facts, definition)) = geometry.as_mut().zip(definition) {
-            facts.crs = crs::recorded(definition, duckdb)?;
+            facts.crs = proj::crs(definition, duckdb)?;
         }
         Ok(StoredColumn { name, ty, stored_as, geometry })
     }

@@ -60,7 +60,7 @@ pub fn unsound_sources(program: &Program, session: &mut Session) -> Vec<String> 
     let mut is_unsound = |source: &Source| {
         let table =
             source.description.as_ref().filter(|it| it.is_plain_table || !it.primary_key.is_empty())?;
-        let crs = crs_of(source)?;
+        let crs = source.crs()?;
         let mut has = |condition: &dyn Fn(&str) -> String| {
             let count = |g: &str, from: &str| {
                 format!("SELECT count(*) FROM {from} WHERE {} HAVING count(*) > 0", condition(g))
@@ -170,7 +170,7 @@ fn places_of(program: &Program, duckdb: &mut DuckDb, server: Option<&dyn Server>
 
 /// The mean place of the rows in each square of about 25 km.
 fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) -> Option<Vec<Place>> {
-    let crs = crs_of(source)?;
+    let crs = source.crs()?;
     let cell = if crs.is_angular { 0.25 } else { 25_000.0 };
     let cells = ask(source, duckdb, server, |geometry, from| {
         format!(
@@ -196,10 +196,6 @@ fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) 
         Some(Place { at: (row["x"].as_f64()?, row["y"].as_f64()?), rows: row["rows"].as_u64()? })
     };
     duckdb.query(&query).ok()?.into_iter().map(place).collect()
-}
-
-fn crs_of(source: &Source) -> Option<&Crs> {
-    source.geometry.as_ref()?.crs.as_ref()
 }
 
 /// The rows of a query over a source, which `query` makes from SQL for its geometry and a `FROM` item.

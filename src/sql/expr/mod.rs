@@ -36,7 +36,7 @@ pub trait Context {
     /// `geometry`, which may be the column `id`, with its longitudes within ±180.
     fn wrapped(&mut self, geometry: &str, id: Option<ColumnId>) -> String;
 
-    /// The same, with what was cut at the antimeridian in one piece.
+    /// `geometry`, with the parts that were cut at the antimeridian side by side again.
     fn uncut(&mut self, geometry: &str, id: Option<ColumnId>) -> String;
 
     /// A call of a spatial predicate. Each geometry that is a column comes with its id.

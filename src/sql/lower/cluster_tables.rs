@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::query::{Query, Rows};
 use crate::ir::{ColumnId, Source};
-use crate::sql::{Action, expr, quote};
+use crate::sql::{Action, quote};
 use crate::types::Type;
 
 impl Lowering<'_> {
@@ -27,7 +27,7 @@ impl Lowering<'_> {
         }
         if let Some(geom) = geom {
             let mut query = Query::of(&rows, "r");
-            let shape = self.on_trino("shape", &[&query.sql(geom)]);
+            let shape = self.call_helper("shape", &[&query.sql(geom)]);
             query.define(geom, shape);
             if !keys.is_empty() {
                 query.order = keys;
@@ -35,11 +35,6 @@ impl Lowering<'_> {
             self.guard_geometry(source, query, geom);
         }
         rows
-    }
-
-    /// SQL for one of the function table's helpers for Trino, on columns or constants.
-    pub fn on_trino(&mut self, helper: &str, arguments: &[&str]) -> String {
-        expr::call_helper(helper, arguments, &mut self.scope(&mut Query::default()))
     }
 
     /// Numbers the rows by key, then by their other values, so that every run gives the same order.
@@ -74,7 +69,7 @@ impl Lowering<'_> {
         let shape = query.sql(geom);
         if super::sources::may_be_invalid(source) {
             let mut query = query.clone();
-            let is_sound = self.on_trino("is_sound", &[&shape]);
+            let is_sound = self.call_helper("is_sound", &[&shape]);
             query.filter(format!("NOT {is_sound}"));
             let row = source.key.first().map_or("row ".to_owned(), |key| format!("the row with {key} = "));
             let problem = format!(
@@ -88,7 +83,7 @@ impl Lowering<'_> {
                 Action::Guard(query.statement(&[problem])),
             );
         }
-        if let Some(crs) = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref()) {
+        if let Some(crs) = source.crs() {
             let mut query = query;
             query.filter(format!("NOT {}", self.is_possible(&shape, crs, false)));
             self.guard_coordinates(source, query, geom, crs);

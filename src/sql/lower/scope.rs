@@ -23,6 +23,11 @@ impl<'a> Lowering<'a> {
         expr::value(expr, &mut self.scope(query))
     }
 
+    /// SQL for one of the function table's helpers, on columns or constants.
+    pub fn call_helper(&mut self, helper: &str, arguments: &[&str]) -> String {
+        expr::call_helper(helper, arguments, &mut self.scope(&mut Query::default()))
+    }
+
     /// The SRID that the mapping's geometry has on PostGIS.
     pub fn srid(&self) -> String {
         match (&self.mapping.crs, &self.visible_srid) {

@@ -51,7 +51,7 @@ impl Lowering<'_> {
         }
         let mut query = Query::over(format!("{} AS {ALIAS}", scan.from));
         query.estimate = source.description.as_ref().and_then(|description| description.rows);
-        let own_crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+        let own_crs = source.crs();
         let mut layer = Layer { crs: self.mapping.crs.as_ref().or(own_crs).cloned(), ..Layer::default() };
 
         let is_addressed = self.order_by_key(source, &mut query);
@@ -109,9 +109,7 @@ impl Lowering<'_> {
         };
         if let Some(stated) = srid {
             let mut query = Query::of(&layer.rows, "r");
-            query.order = Some(keys)
-                .filter(|keys| keys.iter().all(|key| layer.rows.has(key.id)))
-                .unwrap_or(query.order);
+            query.order = keys;
             let first = format!(
                 "(SELECT min(nullif({}, 0)) FROM {} AS r)",
                 layer.rows.columns[&stated], layer.rows.from
@@ -159,7 +157,7 @@ impl Lowering<'_> {
         let is_indexed = is_indexed(source);
         let indexed = geom.filter(|_| is_indexed);
         let rows = Rows { from: nested(&rows.statement()), with: Vec::new(), indexed, ..rows };
-        let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+        let crs = source.crs();
         if let Some((geom, crs)) = geom.zip(crs.filter(|crs| crs.kind == CrsKind::LonLat)) {
             if is_indexed {
                 self.in_range.insert(geom);
@@ -171,7 +169,7 @@ impl Lowering<'_> {
     }
 
     pub fn copy(&mut self, source: &Source, mut rows: Rows, geom: Option<ColumnId>) -> Rows {
-        let crs = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+        let crs = source.crs();
         let mut carried = rows.ids();
         carried.retain(|id| rows.order.iter().all(|key| key.id != *id));
         let keys = rows.order.clone();
@@ -225,7 +223,7 @@ impl Lowering<'_> {
     fn reproject(&mut self, source: &Source, rows: &Rows, geom: ColumnId, to: &Crs, flag: ColumnId) -> Rows {
         let mut query = Query::of(rows, "r");
         let raw = query.sql(geom);
-        let own = source.geometry.as_ref().and_then(|geometry| geometry.crs.as_ref());
+        let own = source.crs();
         let possible = own.map_or("true".to_owned(), |crs| self.is_possible(&raw, crs, true));
         query.add(flag, format!("NOT {possible}"));
         let moved = match (own, self.engine) {

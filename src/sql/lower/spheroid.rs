@@ -37,7 +37,7 @@ impl Lowering<'_> {
         if self.engine == Engine::Trino {
             let (helper, power) =
                 if measure == Measure::Area { ("plane_area", 2) } else { ("plane_length", 1) };
-            let measured = self.on_trino(helper, &[geometry]);
+            let measured = self.call_helper(helper, &[geometry]);
             return self.scaled(measured, metres_per_unit.powi(power));
         }
         match measure {

@@ -27,11 +27,11 @@ impl Lowering<'_> {
     }
 
     fn step(&mut self, mut rows: Rows, step: &Step, before: &Live, after: &Live) -> Rows {
-        if !matches!(step.kind, StepKind::Derive(_)) {
-            rows = self.tally_cast_losses(rows, &liveness::reads(step, after).expressions);
-        }
-        let rows = self.fit_to_measure(rows, step, after);
         let reads = liveness::reads(step, after);
+        if !matches!(step.kind, StepKind::Derive(_)) {
+            rows = self.tally_cast_losses(rows, &reads.expressions);
+        }
+        let rows = self.fit_to_measure(rows, step, &reads, after);
         let (given, is_reprojected) =
             (rows.ids(), reads.columns.iter().any(|id| self.reprojected.contains(id)));
         let rows = match &step.kind {
@@ -302,7 +302,7 @@ impl Lowering<'_> {
         let whole = query.sql(whole);
         match self.engine {
             Engine::Trino => {
-                let parts = self.on_trino("parts", &[&whole]);
+                let parts = self.call_helper("parts", &[&whole]);
                 query.join_text(format!("CROSS JOIN UNNEST({parts}) WITH ORDINALITY AS p(geom, n)"));
                 query.add(part, "p.geom");
                 query.add(number, "p.n");

@@ -15,9 +15,10 @@ use serde_json::{Map, Value, json};
 
 use super::problem::{Problem, Result};
 use super::relation::common_shape;
-use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, crs, unique_name};
+use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, unique_name};
 use crate::catalog::{Format, JsonLayout, JsonNesting, Reader};
 use crate::crs::Crs;
+use crate::engine::proj;
 use crate::types::Type;
 use document::{Content, DEFAULT_CRS, Document, Feature, several_crss, stated_crs};
 use keys::Keys;
@@ -192,7 +193,7 @@ impl Survey {
     /// The one that all geometries have. `outer` is that of those which state none.
     fn crs(&self, outer: Option<String>, examiner: &mut Examiner) -> Result<Option<Crs>> {
         let mut resolve = |own: Option<&String>| {
-            own.or(outer.as_ref()).map_or(Ok(None), |definition| crs::recorded(definition, examiner.duckdb))
+            own.or(outer.as_ref()).map_or(Ok(None), |definition| proj::crs(definition, examiner.duckdb))
         };
         let mut stated = self.crss.iter().map(Option::as_ref);
         let first = resolve(stated.next().flatten())?;

@@ -87,7 +87,7 @@ impl Lowering<'_> {
         query.estimate = search.rows.estimate;
         query.join("JOIN", indexed.0, indexed.1, |query| {
             let [row, candidate] =
-                [space.row, space.candidate].map(|id| self.on_trino("shape", &[&query.sql(id)]));
+                [space.row, space.candidate].map(|id| self.call_helper("shape", &[&query.sql(id)]));
             on(query, &row, &candidate)
         });
         query
@@ -114,7 +114,7 @@ impl Lowering<'_> {
         let space = search.space();
         // The partitions cover only the shapes given here, and there must be one.
         let shapes = [(&search.rows, space.row), (&search.candidates, space.candidate)].map(|(rows, id)| {
-            format!("SELECT {} AS shape FROM {}", self.on_trino("shape", &[&rows.columns[&id]]), rows.from)
+            format!("SELECT {} AS shape FROM {}", self.call_helper("shape", &[&rows.columns[&id]]), rows.from)
         });
         let shapes = nested(&format!("{}\nUNION ALL SELECT ST_Point(0, 0)", shapes.join("\nUNION ALL ")));
         let name = trino::bare_work_name(&unique("_partitions", &mut self.names), self.options);
@@ -163,7 +163,7 @@ impl Lowering<'_> {
         let anchor = self.new_anchor();
         let mut query = Query::of(rows, "r");
         query.keep(rows.ids());
-        let shape = self.on_trino("shape", &[&query.sql(geometry)]);
+        let shape = self.call_helper("shape", &[&query.sql(geometry)]);
         let point = self.helper("point", Type::Unknown);
         query.add(
             point,
@@ -176,7 +176,7 @@ impl Lowering<'_> {
         query.filter(format!("{x} IS NOT NULL"));
         // Cells of 10 cm, or a millionth of a degree: 31 bits of them span every possible place.
         let cell = quote::float(grain * 1e5, self.engine);
-        let [u, v] = [&x, &y].map(|axis| self.on_trino("spread_cell", &[&format!("({axis} / {cell})")]));
+        let [u, v] = [&x, &y].map(|axis| self.call_helper("spread_cell", &[&format!("({axis} / {cell})")]));
         query.add(anchor.place, format!("{u}\n    * 2 + {v}"));
         query.add(anchor.x, x);
         query.add(anchor.y, y);

@@ -137,7 +137,7 @@ impl Lowering<'_> {
         let (row, candidate) = (query.sql(space.own.0), query.sql(space.own.1));
         if self.engine == Engine::Trino {
             let unit = quote::float(space.unit(), self.engine);
-            return query.define(space.overlap, self.on_trino("overlap", &[&row, &candidate, &unit]));
+            return query.define(space.overlap, self.call_helper("overlap", &[&row, &candidate, &unit]));
         }
         let [tidy_row, tidy_candidate] = [(&row, space.own.0), (&candidate, space.own.1)]
             .map(|(sql, id)| if self.shapes.contains_key(&id) { sql.clone() } else { self.tidied(sql, id) });

@@ -1,7 +1,7 @@
 //! Stops a run that would measure reprojected data where the working CRS is far from true.
 
 use super::super::Lowering;
-use super::super::liveness::{self, Live};
+use super::super::liveness::{self, Live, Reads};
 use super::super::query::{Query, Rows, nested};
 use super::super::routine::Routine;
 use super::lists::shapes;
@@ -34,8 +34,7 @@ fn measured_in(expressions: &[&Expr]) -> Vec<(ColumnId, Measure)> {
 
 impl Lowering<'_> {
     /// The rows, once those that `step` measures have passed.
-    pub fn fit_to_measure(&mut self, rows: Rows, step: &Step, after: &Live) -> Rows {
-        let reads = liveness::reads(step, after);
+    pub fn fit_to_measure(&mut self, rows: Rows, step: &Step, reads: &Reads, after: &Live) -> Rows {
         let mut measured = measured_in(&reads.expressions);
         if let StepKind::Match(step) = &step.kind
             && let Some(pair) =

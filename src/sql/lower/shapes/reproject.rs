@@ -1,13 +1,12 @@
 //! Takes geometry from one CRS to another.
 
 use super::super::Lowering;
-use super::super::query::Query;
 use super::super::routine::Routine;
 use super::super::spheroid::LONGEST_DEGREE;
 use super::Edges;
 use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
-use crate::sql::{expr, quote};
+use crate::sql::quote;
 use crate::types::Engine;
 use crate::types::Type::{Bool, Float, Geometry};
 
@@ -215,7 +214,7 @@ impl Lowering<'_> {
             leg.to.name()
         ));
         let message = format!("concat('a shape near (', {}, ', ', {}, {end})", near("X"), near("Y"));
-        expr::call_helper("fail", &[&message], &mut self.scope(&mut Query::default()))
+        self.call_helper("fail", &[&message])
     }
 
     fn with_srid(&self, geometry: &str, crs: &Crs) -> String {
