@@ -70,3 +70,21 @@ fn a_table_is_not_written_to_a_database_in_memory() {
     project.run_script(Engine::Duckdb, &compile(&project, Engine::Duckdb), &[]).exits(1).says("in-memory");
     project.mapc(&["run", "m.map"]).exits(2).says("--db");
 }
+
+#[test]
+fn every_example_that_checks_for_an_engine_compiles_for_it() {
+    let project = crate::support::Project::new();
+    let files =
+        crate::support::repository().join("examples").read_dir().unwrap().flatten().map(|file| file.path());
+    let mut for_trino = 0;
+    for file in files.filter(|path| path.extension().is_some_and(|it| it == "map")) {
+        for engine in ["duckdb", "postgis", "trino"] {
+            let run = |command| project.mapc(&[command, file.to_str().unwrap(), "--target", engine]);
+            if run("check").code == Some(0) {
+                run("compile").ok();
+                for_trino += usize::from(engine == "trino");
+            }
+        }
+    }
+    assert!(for_trino >= 2);
+}

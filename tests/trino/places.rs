@@ -49,3 +49,23 @@ fn a_table_s_nan_is_no_coordinate_and_another_srid_is_refused() {
     );
     project.mapc_on(Engine::Trino, &["run", "m.map"]).exits(1).says("not ISO WKB");
 }
+
+#[test]
+fn a_reprojected_file_is_measured_only_where_the_working_crs_is_true() {
+    let measured = |line: &str| {
+        let rows = format!("id,wkt\n1,\"LINESTRING({line})\"\n");
+        let project = Project::pair(
+            "EPSG:4326",
+            &rows,
+            &rows,
+            "match nearest | project round(length()) as m, distance",
+        );
+        project.write("m.map", format!("crs EPSG:25833\n{}", project.read("m.map")));
+        project
+    };
+    measured("13 52,13.01 52").gives(json!([[687.0, 0.0]]), 0.0);
+    measured("-74 40.7,-74.01 40.7")
+        .mapc_on(Engine::Trino, &["run", "m.map"])
+        .exits(1)
+        .says("where EPSG:25833 distorts");
+}

@@ -14,6 +14,8 @@ pub struct Liveness {
     pub assumed_metres: HashMap<usize, BTreeSet<usize>>,
     /// Whether some match compares geometry.
     pub matches_by_place: bool,
+    /// Whether something is measured in a projected CRS's metres.
+    pub measures_in_plane: bool,
     /// Every way that a mapping measures.
     metrics: Vec<Metric>,
 }
@@ -76,6 +78,7 @@ impl Liveness {
         self.mappings.insert(mapping);
         self.metrics.extend(&survey.metrics);
         self.matches_by_place |= survey.matches_by_place;
+        self.measures_in_plane |= survey.measures_in_plane;
         for input in survey.inputs {
             let is_used = |id: ColumnId| survey.used.contains(&id);
             let wanted = self.relations.entry(input.relation.clone()).or_default();
@@ -108,6 +111,7 @@ struct Survey<'a> {
     used: Live,
     assumes_metres: bool,
     matches_by_place: bool,
+    measures_in_plane: bool,
     metrics: Vec<Metric>,
 }
 
@@ -128,6 +132,8 @@ impl<'a> Survey<'a> {
                     let metric = step.geometry.as_ref().map(|geometry| geometry.metric);
                     self.metrics.extend(metric);
                     self.matches_by_place |= metric.is_some();
+                    self.measures_in_plane |=
+                        matches!(metric, Some(Metric::Plane { .. })) && measures(step, &self.used);
                     self.assumes_metres |=
                         metric == Some(Metric::AssumedMetres) && measures(step, &self.used);
                 }
@@ -146,6 +152,7 @@ impl<'a> Survey<'a> {
             }
             ExprKind::Measure { metric, .. } => {
                 self.assumes_metres |= *metric == Metric::AssumedMetres;
+                self.measures_in_plane |= matches!(metric, Metric::Plane { .. });
                 self.metrics.push(*metric);
             }
             _ => {}

@@ -27,7 +27,10 @@ impl Lowering<'_> {
         let mut layer = self.load(source, wanted, may_be_invalid(source));
         if server == Engine::Trino {
             layer.rows = self.ready_to_match(&layer, &source.name);
+            self.guard_distortion_before_staging(source, &layer);
+            // Trino has no routines to follow an edge or to find a scale with.
             self.spherical.clear();
+            self.reprojected.clear();
         }
         self.engine = server;
         self.stage(source, layer)

@@ -1,12 +1,13 @@
 //! Stops a run that would measure reprojected data where the working CRS is far from true.
 
 use super::super::Lowering;
+use super::super::inputs::Layer;
 use super::super::liveness::{self, Live, Reads};
 use super::super::query::{Query, Rows, nested};
 use super::super::routine::Routine;
 use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
-use crate::ir::{ColumnId, Expr, ExprKind, Measure, Metric, Step, StepKind};
+use crate::ir::{Body, ColumnId, Expr, ExprKind, Measure, Metric, Relation, Source, Step, StepKind};
 use crate::sql::{Action, quote};
 use crate::types::Type::{self, Float};
 
@@ -49,6 +50,16 @@ impl Lowering<'_> {
     /// The same for pairs, whose candidates `expressions` may measure.
     pub fn pairs_fit_to_measure(&mut self, pairs: Rows, expressions: &[&Expr]) -> Rows {
         self.guard_measured(pairs, measured_in(expressions))
+    }
+
+    /// For a file whose rows go where they cannot be tried as they are measured. All of a base's must pass.
+    pub fn guard_distortion_before_staging(&mut self, source: &Source, layer: &Layer) {
+        let is_measured =
+            |geom: &ColumnId| self.liveness.measures_in_plane && self.reprojected.contains(geom);
+        let Some(geom) = layer.geom.filter(is_measured) else { return };
+        let is_base = matches!(&self.mapping.body, Body::Pipeline { pipeline, .. }
+            if matches!(pipeline.input.relation, Relation::Source(index) if self.program.sources[index].name == source.name));
+        self.guard_distortion(&layer.rows, geom, Measure::Length, if is_base { "max" } else { "min" });
     }
 
     fn guard_measured(&mut self, mut rows: Rows, mut measured: Vec<(ColumnId, Measure)>) -> Rows {
