@@ -40,7 +40,29 @@ pub struct Function {
 pub struct Overload {
     pub name: &'static str,
     pub signature: Signature,
+    pub role: Role,
+    /// Tests its first argument, or that list's items, for equality.
+    pub compares: bool,
+    /// Chooses between its arguments by the engine's own comparison of whole values.
+    pub orders: bool,
     sql: Sql,
+}
+
+/// What the lowering must know of a function, beyond its SQL.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Plain,
+    /// Tells of a geometry's own vertices, so it takes the geometry as it is stored.
+    Describes,
+    /// A spatial predicate whose answer depends on a degenerate shape's form.
+    Relates,
+    /// Combines two geometries, so one place must have one longitude.
+    Overlays,
+    /// Takes the centroid, so a shape that is cut at the antimeridian must be made whole.
+    Centres,
+    /// Gives a new value at each call.
+    Volatile,
 }
 
 /// An expression and its value as JSON, in a row of a mapping whose working CRS is EPSG:25833.

@@ -35,8 +35,9 @@ type Builder = fn(&[Argument], Engine) -> Result<Template, Mismatch>;
 pub(super) struct Sql {
     standard: String,
     builder: Option<Builder>,
-    /// The engines that differ from the standard; `None` for one that cannot do it.
-    exceptions: Vec<(Engine, Option<String>)>,
+    /// The engines that differ from the standard.
+    exceptions: Vec<(Engine, String)>,
+    runs_on_trino: bool,
 }
 
 /// There is one table, so a piece of SQL equals only itself.
@@ -46,9 +47,14 @@ impl PartialEq for Sql {
     }
 }
 
-/// SQL for every engine that does not state its own.
+/// SQL for DuckDB and PostGIS, unless they state their own. Trino refuses it until it is given its own.
 pub(super) fn sql(standard: impl Into<String>) -> Sql {
     Sql { standard: standard.into(), ..Sql::default() }
+}
+
+/// SQL that serves Trino too.
+pub(super) fn portable(sql: impl Into<Sql>) -> Sql {
+    Sql { runs_on_trino: true, ..sql.into() }
 }
 
 pub(super) fn built(builder: Builder) -> Sql {
@@ -63,30 +69,32 @@ impl<T: Into<String>> From<T> for Sql {
 
 impl Sql {
     pub fn duckdb(self, sql: impl Into<String>) -> Self {
-        self.on(Engine::Duckdb, Some(sql.into()))
+        self.on(Engine::Duckdb, sql)
     }
 
     pub fn postgis(self, sql: impl Into<String>) -> Self {
-        self.on(Engine::Postgis, Some(sql.into()))
+        self.on(Engine::Postgis, sql)
     }
 
-    /// `None` where Trino cannot do it.
-    pub fn trino(self, sql: Option<&str>) -> Self {
-        self.on(Engine::Trino, sql.map(String::from))
+    pub fn trino(self, sql: impl Into<String>) -> Self {
+        portable(self.on(Engine::Trino, sql))
     }
 
-    fn on(mut self, engine: Engine, sql: Option<String>) -> Self {
-        self.exceptions.push((engine, sql));
+    fn on(mut self, engine: Engine, sql: impl Into<String>) -> Self {
+        self.exceptions.push((engine, sql.into()));
         self
     }
 
     pub fn runs_on(&self, engine: Engine) -> bool {
-        !self.exceptions.contains(&(engine, None))
+        match engine {
+            Engine::Duckdb | Engine::Postgis => true,
+            Engine::Trino => self.runs_on_trino,
+        }
     }
 
     pub fn template(&self, arguments: &[Argument], engine: Engine) -> Result<Template, Mismatch> {
         match (self.exceptions.iter().find(|(on, _)| *on == engine), self.builder) {
-            (Some((_, Some(sql))), _) => Ok(sql.into()),
+            (Some((_, sql)), _) => Ok(sql.into()),
             (_, Some(build)) => build(arguments, engine),
             _ => Ok(self.standard.as_str().into()),
         }

@@ -3,10 +3,11 @@
 
 use super::overload;
 use crate::functions::Overload;
-use crate::functions::template::{Sql, sql};
+use crate::functions::template::{Sql, portable, sql};
+use crate::types::Engine;
 
 const SPACE: &str = r"[ \t\r\n]*";
-pub const NUMBER: &str = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3})?";
+const NUMBER: &str = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3})?";
 const MONTH: &str = "(0?[1-9]|1[0-2])";
 const DAY: &str = "(0?[1-9]|[12][0-9]|3[01])";
 const YEAR: &str = "([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])";
@@ -17,35 +18,35 @@ const JSON_STRING: &str = r#""([^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u(000[1-9a-fA-F]|
 const JSON_SCALAR: &str = "true|false|null|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][+-]?[0-9]{1,2})?";
 
 /// `$x` is `pattern` and nothing else, but for space around it.
-pub fn is(pattern: &str) -> String {
+fn is(pattern: &str) -> String {
     format!("@matches($x, '^{SPACE}({pattern}){SPACE}$')")
 }
 
 /// A helper that gives NULL for a bad value, and its twin that stops the run and names the value.
 macro_rules! conversion {
-    ($name:literal, $signature:literal, $shown:literal as $target:literal, $sql:expr) => {
-        [
-            overload($name, $signature, $sql),
-            overload(
-                concat!($name, "_or_fail"),
-                $signature,
-                concat!("coalesce(@", $name, "($x), @refuse_cast(", $shown, ", '", $target, "')::$type)"),
-            ),
-        ]
-    };
+    ($name:literal, $signature:literal, $shown:literal as $target:literal, $sql:expr) => {{
+        let lenient = overload($name, $signature, $sql);
+        let strict =
+            concat!("coalesce(@", $name, "($x), @refuse_cast(", $shown, ", '", $target, "')::$type)");
+        let strict = if lenient.runs_on(Engine::Trino) { portable(strict) } else { sql(strict) };
+        [lenient, overload(concat!($name, "_or_fail"), $signature, strict)]
+    }};
 }
 
 pub fn helpers() -> Vec<Overload> {
     let conversions = [
-        conversion!("text_to_bool", "x: text -> bool", "$x" as "bool", text_to_bool()),
+        conversion!("text_to_bool", "x: text -> bool", "$x" as "bool", portable(text_to_bool())),
         conversion!("text_to_int", "x: text -> int", "$x" as "int", text_to_int()),
         conversion!("text_to_float", "x: text -> float", "$x" as "float", text_to_float()),
-        conversion!("text_to_date", "x: text -> date", "$x" as "date", text_to_date()),
-        conversion!("text_to_timestamp", "x: text -> timestamp", "$x" as "timestamp", text_to_timestamp()),
+        conversion!("text_to_date", "x: text -> date", "$x" as "date", portable(text_to_date())),
+        conversion!("text_to_timestamp", "x: text -> timestamp", "$x" as "timestamp", portable(text_to_timestamp())),
         conversion!("text_to_uuid", "x: text -> uuid", "$x" as "uuid", text_to_uuid()),
         conversion!("text_to_json", "x: text -> json", "$x" as "json", text_to_json()),
         conversion!("float_to_int", "x: float -> int", "@float_to_text($x)" as "int",
-            "CASE WHEN $x >= -9223372036854775808::float8 AND $x < 9223372036854775808::float8 THEN $x::bigint END"),
+            sql("CASE WHEN $x >= -9223372036854775808::float8 AND $x < 9223372036854775808::float8 THEN $x::bigint END")
+                // Halves go to the even number.
+                .trino("CASE WHEN $x >= -9223372036854775808e0 AND $x < 9223372036854775808e0 \
+                    THEN CASE WHEN abs($x - truncate($x)) = 0.5 THEN 2 * @round_half_away($x / 2) ELSE @round_half_away($x) END::bigint END")),
         conversion!("json_to_list", "x: json -> text[]", "@json_to_text($x)" as "a list",
             sql("CASE WHEN jsonb_typeof($x) = 'array' THEN ARRAY(SELECT @json_unquote(_item) FROM jsonb_array_elements($x) _item) END")
                 .duckdb("CASE WHEN json_type($x) = 'ARRAY' THEN list_transform(json_extract($x, '$[*]'), lambda _item: @json_unquote(_item)) END")),
@@ -54,20 +55,22 @@ pub fn helpers() -> Vec<Overload> {
         overload(
             "fail",
             "message: text -> text",
-            sql("error($message)").postgis("BEGIN RAISE data_exception USING MESSAGE = $message; END"),
+            sql("error($message)").postgis("BEGIN RAISE data_exception USING MESSAGE = $message; END").trino("fail($message)"),
         ),
         overload(
             "refuse_cast",
             "x: text, target: text -> text",
-            "CASE WHEN $x IS NOT NULL THEN @fail('cannot convert ''' || left($x, 100) || ''' to ' || $target \
-             || '; try_cast gives NULL for such values') END",
+            sql("CASE WHEN $x IS NOT NULL THEN @fail('cannot convert ''' || left($x, 100) || ''' to ' || $target \
+             || '; try_cast gives NULL for such values') END")
+                .trino("CASE WHEN $x IS NOT NULL THEN fail('cannot convert ''' || substr($x, 1, 100) || ''' to ' || $target \
+                    || '; try_cast gives NULL for such values')::text END"),
         ),
         overload("text_to_decimal", "x: text, digits: int, places: int -> text", text_to_decimal()),
         overload(
             "text_to_decimal_or_fail",
             "x: text, digits: int, places: int -> text",
-            "coalesce(@text_to_decimal($x, $digits, $places), \
-             @refuse_cast($x, 'decimal(' || $digits::text || ',' || $places::text || ')'))",
+            portable("coalesce(@text_to_decimal($x, $digits, $places), \
+             @refuse_cast($x, 'decimal(' || $digits::text || ',' || $places::text || ')'))"),
         ),
         // DuckDB misreads exponents in decimals: 5e-30 becomes 0.01.
         overload(
@@ -94,29 +97,33 @@ pub fn helpers() -> Vec<Overload> {
         overload(
             "year_first",
             "x: text -> text",
-            r"regexp_replace(@trim_space($x), '^([0-9]+)[.]([0-9]+)[.]([0-9]{4})', '\3-\2-\1')",
+            sql(r"regexp_replace(@trim_space($x), '^([0-9]+)[.]([0-9]+)[.]([0-9]{4})', '\3-\2-\1')")
+                .trino("regexp_replace(@trim_space($x), '^([0-9]+)[.]([0-9]+)[.]([0-9]{4})', '$3-$2-$1')"),
         ),
-        overload("trim_space", "x: text -> text", "trim($x, ' ' || chr(9) || chr(10) || chr(13))"),
+        overload("trim_space", "x: text -> text", portable("trim($x, ' ' || chr(9) || chr(10) || chr(13))")),
         overload(
             "iso_to_date",
             "x: text -> date",
             sql("CASE WHEN split_part($x, '-', 3)::int <= 28 OR split_part($x, '-', 3)::int <= date_part('day', \
                  make_date(split_part($x, '-', 1)::int, split_part($x, '-', 2)::int, 1) + interval '1 month -1 day') \
                  THEN $x::date END")
-            .duckdb("try_cast($x AS date)"),
+            .duckdb("try_cast($x AS date)")
+                .trino("try_cast($x AS date)"),
         ),
         overload(
             "iso_to_timestamp",
             "x: text -> timestamp",
-            "@iso_to_date(@first_match($x, '^[0-9-]+')) \
+            sql("@iso_to_date(@first_match($x, '^[0-9-]+')) \
              + coalesce(@first_match($x, '[0-9]+:[0-9:]+(?:[.][0-9]{1,6})?'), '0:00')::interval \
              - CASE WHEN @matches($x, ':.*[+-]') THEN @zone_minutes(replace(@first_match($x, '[+-][0-9:]+$'), ':', '')) \
-             ELSE 0 END * interval '1 minute'",
+             ELSE 0 END * interval '1 minute'")
+                .trino("date_add('minute', CASE WHEN regexp_like($x, ':.*[+-]') THEN -@zone_minutes(replace(regexp_extract($x, '[+-][0-9:]+$'), ':', '')) ELSE 0 END, \
+                    (@iso_to_date(regexp_extract($x, '^[0-9-]+'))::text || ' ' || coalesce(regexp_extract($x, '[0-9]+:[0-9:]+(?:[.][0-9]{1,6})?'), '0:00'))::timestamp)"),
         ),
         overload(
             "zone_minutes",
             "zone: text -> int",
-            "(substr($zone, 1, 3)::bigint * 60 + (substr($zone, 1, 1) || '0' || substr($zone, 4))::bigint)",
+            portable("(substr($zone, 1, 3)::bigint * 60 + (substr($zone, 1, 1) || '0' || substr($zone, 4))::bigint)"),
         ),
         // Takes tokens, and folds the innermost arrays and objects into values until one is left.
         overload(
@@ -145,6 +152,7 @@ fn text_to_int() -> Sql {
          CASE WHEN $x::numeric BETWEEN -9223372036854775808 AND 9223372036854775807 THEN $x::numeric::bigint END END"
     ))
     .duckdb(format!("CASE WHEN {whole} THEN try_cast(split_part($x, '.', 1) AS bigint) END"))
+    .trino(format!("CASE WHEN {whole} THEN try_cast(split_part(@trim_space($x), '.', 1) AS bigint) END"))
 }
 
 fn text_to_float() -> Sql {
@@ -155,6 +163,7 @@ fn text_to_float() -> Sql {
          WHEN abs($x::numeric) <= 1.7976931348623158e308 THEN $x::float8 END END"
     ))
     .duckdb(format!("CASE WHEN {number} AND isfinite(try_cast($x AS float8)) THEN try_cast($x AS float8) END"))
+    .trino(format!("CASE WHEN {number} THEN @if_finite(@trim_space($x)::float8) END"))
 }
 
 /// Gives text for the engine's own cast. PostgreSQL's must not see a number that is too big.
@@ -165,6 +174,7 @@ fn text_to_decimal() -> Sql {
          THEN $x END END"
     ))
     .duckdb(format!("CASE WHEN {number} THEN @without_exponent(@trim_space($x)) END"))
+    .trino(format!("CASE WHEN {number} THEN @trim_space($x) END"))
 }
 
 fn date_and_time() -> String {
@@ -179,9 +189,13 @@ fn text_to_timestamp() -> String {
     format!("CASE WHEN {} THEN @iso_to_timestamp(@year_first($x)) END", date_and_time())
 }
 
-fn text_to_uuid() -> String {
+fn text_to_uuid() -> Sql {
     let digits = "[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}";
-    format!("CASE WHEN {} THEN @trim_space($x)::uuid END", is(&format!("{digits}|[{{]{digits}[}}]")))
+    let is_uuid = is(&format!("{digits}|[{{]{digits}[}}]"));
+    sql(format!("CASE WHEN {is_uuid} THEN @trim_space($x)::uuid END")).trino(format!(
+        "CASE WHEN {is_uuid} THEN regexp_replace(lower(regexp_replace($x, '[^0-9a-fA-F]')), \
+         '(.{{8}})(.{{4}})(.{{4}})(.{{4}})', '$1-$2-$3-$4-') END"
+    ))
 }
 
 fn text_to_json() -> Sql {
@@ -203,5 +217,12 @@ fn float_to_text() -> Sql {
     .duckdb(
         "CASE WHEN $x = trunc($x) AND abs($x) < 1e16 THEN $x::bigint::text WHEN isfinite($x) THEN $x::text \
          WHEN isnan($x) THEN 'NaN' ELSE replace($x::text, 'inf', 'Infinity') END",
+    )
+    // Java's own digits are not always the fewest that read back the same.
+    .trino(
+        "CASE WHEN $x IS NULL OR NOT is_finite($x) THEN $x::text \
+         WHEN $x = truncate($x) AND abs($x) < 1e16 THEN $x::bigint::text \
+         ELSE @respell_float(regexp_replace(filter(transform(ARRAY['%.14e', '%.15e', '%.16e'], _form -> format(_form, $x)), \
+         _tried -> _tried::float8 = $x)[1], '[.]?0*e', 'e'), abs($x)) END",
     )
 }

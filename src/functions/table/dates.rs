@@ -2,7 +2,7 @@
 
 use super::{function, overload};
 use crate::functions::date_format::{self, Style};
-use crate::functions::template::{built, constant, sql};
+use crate::functions::template::{Sql, built, constant, portable, sql};
 use crate::functions::{Argument, Function, Mismatch, Overload, Template};
 use crate::types::Engine;
 
@@ -16,49 +16,60 @@ const UNITS: &[&str] = PARTS.split_at(8).0;
 
 #[rustfmt::skip]
 pub fn functions() -> Vec<Function> {
-    let part = |name, part, doc| function(name, doc).form("t: timestamp -> int", whole_part(part, "$t"));
+    let part = |name, doc, sql: Sql| function(name, doc).form("t: timestamp -> int", sql);
+    let whole = |part| sql(whole_part(part, "$t"));
     vec![
-        part("year", "year", "The year.").example("year('2024-02-29')", "2024"),
-        part("quarter", "quarter", "The quarter, 1 to 4.").example("quarter('2024-05-01')", "2"),
-        part("month", "month", "The month, 1 to 12.").example("month('2024-02-29')", "2"),
-        part("week", "week", "The ISO week, 1 to 53.").or(&["weekofyear"]).example("week('2021-01-03')", "53"),
-        part("day", "day", "The day of the month.").or(&["dayofmonth"]).example("day('2024-02-29')", "29"),
-        part("dayofweek", "dow", "The weekday, from Sunday, 0, to Saturday, 6.").example("dayofweek('2024-03-17')", "0"),
-        part("isodow", "isodow", "The weekday, from Monday, 1, to Sunday, 7.").example("isodow('2024-03-17')", "7"),
-        part("dayofyear", "doy", "The day of the year, from 1.").example("dayofyear('2024-12-31')", "366"),
-        part("hour", "hour", "The hour, 0 to 23.").example("hour('2024-03-14 08:30')", "8"),
-        part("minute", "minute", "The minute.").example("minute('2024-03-14 08:30')", "30"),
-        part("second", "second", "The whole seconds.").example("second('2024-03-14 08:30:01.9')", "1"),
+        part("year", "The year.", portable(whole("year"))).example("year('2024-02-29')", "2024"),
+        part("quarter", "The quarter, 1 to 4.", portable(whole("quarter"))).example("quarter('2024-05-01')", "2"),
+        part("month", "The month, 1 to 12.", portable(whole("month"))).example("month('2024-02-29')", "2"),
+        part("week", "The ISO week, 1 to 53.", portable(whole("week"))).or(&["weekofyear"]).example("week('2021-01-03')", "53"),
+        part("day", "The day of the month.", portable(whole("day"))).or(&["dayofmonth"]).example("day('2024-02-29')", "29"),
+        part("dayofweek", "The weekday, from Sunday, 0, to Saturday, 6.", whole("dow").trino("day_of_week($t) % 7"))
+            .example("dayofweek('2024-03-17')", "0"),
+        part("isodow", "The weekday, from Monday, 1, to Sunday, 7.", whole("isodow").trino("day_of_week($t)"))
+            .example("isodow('2024-03-17')", "7"),
+        part("dayofyear", "The day of the year, from 1.", whole("doy").trino("day_of_year($t)"))
+            .example("dayofyear('2024-12-31')", "366"),
+        part("hour", "The hour, 0 to 23.", portable(whole("hour"))).example("hour('2024-03-14 08:30')", "8"),
+        part("minute", "The minute.", portable(whole("minute"))).example("minute('2024-03-14 08:30')", "30"),
+        part("second", "The whole seconds.", portable(whole("second"))).example("second('2024-03-14 08:30:01.9')", "1"),
         function("epoch", "The seconds since 1970 began, with their fraction.")
-            .form("t: timestamp -> float", "@microseconds($t)::float8 / 1000000")
+            .form("t: timestamp -> float", portable("@microseconds($t)::float8 / 1000000"))
             .example("epoch('1970-01-01 00:01:00.5')", "60.5"),
         function("extract", "A whole `year`, `quarter`, `month`, `week`, `day`, `hour`, `minute`, `second`, `dow`, `isodow`, `doy`, `isoyear` or `epoch`; also written `extract(year from t)`.")
             .or(&["date_part", "datepart"])
-            .form("part: text, t: timestamp -> int", built(|arguments, _| Ok(whole_part(choice(arguments, &PARTS)?, "$t").into())))
+            .form("part: text, t: timestamp -> int", built(|arguments, _| Ok(whole_part(choice(arguments, &PARTS)?, "$t").into()))
+                .trino("CASE @unit($part) WHEN 'year' THEN year($t) WHEN 'quarter' THEN quarter($t) WHEN 'month' THEN month($t) \
+                    WHEN 'week' THEN week($t) WHEN 'day' THEN day($t) WHEN 'hour' THEN hour($t) WHEN 'minute' THEN minute($t) \
+                    WHEN 'second' THEN second($t) WHEN 'dow' THEN day_of_week($t) % 7 WHEN 'isodow' THEN day_of_week($t) \
+                    WHEN 'doy' THEN day_of_year($t) WHEN 'isoyear' THEN year_of_week($t) ELSE @whole_seconds($t) END"))
             .example("extract(doy from '2024-03-01'::date)", "61"),
         function("date_trunc", "The start of the `year`, `quarter`, `month`, `week`, `day`, `hour`, `minute` or `second`.").or(&["datetrunc"])
             .form("unit: text, t: timestamp -> timestamp", built(|arguments, _| {
                 Ok(format!("date_trunc('{}', $t)::timestamp", choice(arguments, UNITS)?).into())
-            }))
+            }).trino("date_trunc(@unit($unit), $t)"))
             .example("date_trunc('hour', '2024-03-14 08:30')::text", r#""2024-03-14 08:00:00""#),
         function("date_add", "`n` of one of `date_trunc`'s units later. A day that the month lacks becomes its last.").or(&["dateadd"])
-            .form("unit: text, n: int, t: timestamp -> timestamp", built(add))
+            .form("unit: text, n: int, t: timestamp -> timestamp", built(add).trino("date_add(@unit($unit), $n, $t)"))
             .example("date_add('month', 1, '2024-01-31')::text", r#""2024-02-29 00:00:00""#),
         function("date_diff", "How many starts of one of `date_trunc`'s units lie after `start`, up to `end`.").or(&["datediff"])
-            .form("unit: text, start: timestamp, end: timestamp -> int", built(difference))
+            .form("unit: text, start: timestamp, end: timestamp -> int", built(difference)
+                .trino("date_diff(@unit($unit), date_trunc(@unit($unit), $start), date_trunc(@unit($unit), $end))"))
             .example("date_diff('day', '2024-02-28 23:00', '2024-03-01')", "2"),
         function("make_date", "The date; an impossible one stops the run.")
-            .form("year: int, month: int, day: int -> date", "@text_to_date_or_fail(@date_text($year, $month, $day))")
+            .form("year: int, month: int, day: int -> date", portable("@text_to_date_or_fail(@date_text($year, $month, $day))"))
             .example("make_date(2024, 2, 29)", r#""2024-02-29""#),
         function("make_timestamp", "The timestamp; an impossible one stops the run.")
             .form("year: int, month: int, day: int, hour: int, minute: int, second: float -> timestamp",
                 "@text_to_timestamp_or_fail(@date_text($year, $month, $day) || ' ' || $hour::text || ':' || @digits($minute, 2)) + @as_interval($second)")
             .example("make_timestamp(2024, 3, 14, 8, 30, 1.5)::text", r#""2024-03-14 08:30:01.5""#),
         function("last_day", "The last day of the month.")
-            .form("t: timestamp -> date", "(date_trunc('month', $t) + interval '1 month' - interval '1 day')::date")
+            .form("t: timestamp -> date", sql("(date_trunc('month', $t) + interval '1 month' - interval '1 day')::date")
+                .trino("last_day_of_month($t)"))
             .example("last_day('2024-02-10')", r#""2024-02-29""#),
         function("timezone", "The clock time in a zone, such as `Europe/Berlin`, at the UTC time `t`.")
-            .form("zone: text, t: timestamp -> timestamp", built(|arguments, _| in_zone("timezone($zone, timezone('UTC', $t))", arguments)))
+            .form("zone: text, t: timestamp -> timestamp", built(|arguments, _| in_zone("timezone($zone, timezone('UTC', $t))", arguments))
+                .trino("at_timezone(with_timezone($t, 'UTC'), $zone)::timestamp"))
             .example("hour(timezone('Europe/Berlin', '2024-07-01 10:00'))", "12"),
         function("to_utc", "The UTC time at which clocks in a zone show `t`.")
             .form("zone: text, t: timestamp -> timestamp", built(|arguments, _| in_zone("timezone('UTC', timezone($zone, $t))", arguments)))
@@ -90,12 +101,13 @@ pub fn functions() -> Vec<Function> {
 #[rustfmt::skip]
 pub fn helpers() -> Vec<Overload> {
     vec![
-        overload("microseconds", "t: timestamp -> int", sql("(extract(epoch FROM $t) * 1000000)::bigint").duckdb("epoch_us($t)")),
+        overload("microseconds", "t: timestamp -> int", sql("(extract(epoch FROM $t) * 1000000)::bigint").duckdb("epoch_us($t)")
+            .trino("@whole_seconds($t) * 1000000 + substr($t::text, -6)::bigint")),
         // Its result is an interval, which the language lacks, so it must stay short enough to be inlined.
         overload("as_interval", "seconds: float -> any",
             sql("round($seconds * 1000000) * interval '1 microsecond'").duckdb("to_microseconds(($seconds * 1000000)::bigint)")),
-        overload("digits", "n: int, least: int -> text", "lpad($n::text, greatest(length($n::text), $least)::int, '0')"),
-        overload("date_text", "year: int, month: int, day: int -> text", "@digits($year, 4) || '-' || $month::text || '-' || $day::text"),
+        overload("digits", "n: int, least: int -> text", portable("lpad($n::text, greatest(length($n::text), $least)::int, '0')")),
+        overload("date_text", "year: int, month: int, day: int -> text", portable("@digits($year, 4) || '-' || $month::text || '-' || $day::text")),
         overload("month_as_number", "x: text -> text",
             "regexp_replace($x, '[A-Za-z]+', coalesce(((strpos('janfebmaraprmayjunjulaugsepoctnovdec', \
              translate(left(@first_match($x, '[A-Za-z]+'), 3), 'ABCDEFGJLMNOPRSTUVY', 'abcdefgjlmnoprstuvy')) + 2)::float8 / 3)::int::text, ''))"),

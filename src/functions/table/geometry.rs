@@ -3,7 +3,7 @@
 use super::{function, overload};
 use crate::crs::Crs;
 use crate::functions::template::{Sql, built, constant, sql};
-use crate::functions::{Argument, Function, Mismatch, Overload, Template};
+use crate::functions::{Argument, Function, Mismatch, Overload, Role, Template};
 use crate::types::Engine;
 
 pub fn functions() -> Vec<Function> {
@@ -32,7 +32,7 @@ fn only(kind: &str, call: &str) -> String {
 fn constructors() -> Vec<Function> {
     vec![
         function("st_point", "The point at x, y in the working CRS.").or(&["st_makepoint"])
-            .form("x: float, y: float -> geometry", made("ST_Point($x, $y)"))
+            .form("x: float, y: float -> geometry", made("ST_Point($x, $y)").trino("ST_AsBinary(ST_Point($x, $y))"))
             .example("st_point(1, 2)", r#""POINT (1 2)""#),
         function("make_point", "The point at x, y in `crs`, or else in EPSG:4326, reprojected to the working CRS. NULL if that is not on Earth.").with_crs()
             .form("x: float, y: float -> geometry", "@from_crs(@lon_lat_point($x, $y))")
@@ -47,7 +47,8 @@ fn constructors() -> Vec<Function> {
             .form("points: geometry[] -> geometry", "@line_through(@flat_points($points))")
             .example("st_makeline(st_point(0, 0), st_point(3, 4))", r#""LINESTRING (0 0, 3 4)""#),
         function("st_makeenvelope", "The rectangle between two corners.")
-            .form("xmin: float, ymin: float, xmax: float, ymax: float -> geometry", made("ST_MakeEnvelope($xmin, $ymin, $xmax, $ymax)"))
+            .form("xmin: float, ymin: float, xmax: float, ymax: float -> geometry", made("ST_MakeEnvelope($xmin, $ymin, $xmax, $ymax)")
+                .trino("@rectangle($xmin, $ymin, $xmax, $ymax)"))
             .example("st_makeenvelope(0, 0, 2, 1)", r#""POLYGON ((0 0, 0 1, 2 1, 2 0, 0 0))""#),
         function("st_makepolygon", "The polygon inside a closed line; NULL for anything else.")
             .form("g: geometry -> geometry", only("LINESTRING", "CASE WHEN ST_IsClosed($g) AND ST_NPoints($g) >= 4 THEN ST_MakePolygon($g) END"))
@@ -56,60 +57,86 @@ fn constructors() -> Vec<Function> {
             .form("parts: geometry[] -> geometry", "@unless_empty(ST_Collect(@flat_parts($parts)))")
             .example("st_collect([st_point(0, 0), st_point(1, 1)])", r#""MULTIPOINT (0 0, 1 1)""#),
         function("st_geomfromtext", "WKT in the working CRS, as a geometry.").or(&["st_geometryfromtext"])
-            .form("wkt: text -> geometry", made("ST_GeomFromText($wkt)"))
+            .form("wkt: text -> geometry", made("ST_GeomFromText($wkt)").trino("ST_AsBinary(ST_GeometryFromText($wkt))"))
             .example("st_geomfromtext('POINT(1 2)')", r#""POINT (1 2)""#),
         function("st_geomfromgeojson", "A GeoJSON geometry with coordinates in the working CRS, as a geometry.")
             .form("geojson: json_text -> geometry", made("ST_GeomFromGeoJSON($geojson)"))
             .example(r#"st_geomfromgeojson('{"type": "Point", "coordinates": [1, 2]}')"#, r#""POINT (1 2)""#),
         function("st_astext", "As WKT in the working CRS, with every digit.").or(&["st_aswkt"])
             .form("g: geometry -> text", "@geometry_to_text($g)")
+            .role(Role::Describes)
             .example("st_astext(st_point(0.1 + 0.2, 0.00001))", r#""POINT (0.30000000000000004 1e-05)""#),
         function("st_ashexwkb", "As upper-case hexadecimal WKB in the working CRS.")
             .form("g: geometry -> text", "@geometry_to_hex($g)")
+            .role(Role::Describes)
             .example("st_ashexwkb(st_point(1, 0))", r#""0101000000000000000000F03F0000000000000000""#),
         function("st_asgeojson", "As a GeoJSON geometry, with coordinates in the working CRS.")
             .form("g: geometry -> json", sql("ST_AsGeoJSON($g, 24, 0)::jsonb").duckdb("ST_AsGeoJSON($g)"))
+            .role(Role::Describes)
             .example("st_asgeojson(st_point(1.5, 2.5))", r#"{"type": "Point", "coordinates": [1.5, 2.5]}"#),
     ]
 }
 
 #[rustfmt::skip]
 fn accessors() -> Vec<Function> {
-    let float = |name, doc, sql: &str| function(name, doc).form("g: geometry -> float", sql);
-    let int = |name, doc, call: &str| function(name, doc).form("g: geometry -> int", format!("({call})::bigint"));
-    let test = |name, doc, sql: &str| function(name, doc).form("g: geometry -> bool", sql);
+    let float = |name, doc, sql: Sql| function(name, doc).form("g: geometry -> float", sql);
+    let int = |name, doc, sql: Sql| function(name, doc).form("g: geometry -> int", sql);
+    let count = |call: &str| sql(format!("({call})::bigint"));
+    let test = |name, doc, sql: Sql| function(name, doc).form("g: geometry -> bool", sql);
     let part = |name, doc, sql: String| function(name, doc).form("g: geometry -> geometry", sql);
     vec![
-        float("st_x", "A point's x; NULL for anything else.", &only("POINT", "ST_X($g)")).example("st_x(st_point(1, 2))", "1.0"),
-        float("st_y", "A point's y; NULL for anything else.", &only("POINT", "ST_Y($g)")).example("st_y(st_point(1, 2))", "2.0"),
-        float("st_z", "A point's z; NULL if it has none.", &only("POINT", "CASE WHEN ST_ZMFlag($g) >= 2 THEN ST_Z($g) END"))
+        float("st_x", "A point's x; NULL for anything else.", sql(only("POINT", "ST_X($g)"))
+            .trino("CASE WHEN @is_a($g, 'Point') THEN ST_X(@shape($g)) END"))
+            .example("st_x(st_point(1, 2))", "1.0"),
+        float("st_y", "A point's y; NULL for anything else.", sql(only("POINT", "ST_Y($g)"))
+            .trino("CASE WHEN @is_a($g, 'Point') THEN ST_Y(@shape($g)) END"))
+            .example("st_y(st_point(1, 2))", "2.0"),
+        float("st_z", "A point's z; NULL if it has none.", sql(only("POINT", "CASE WHEN ST_ZMFlag($g) >= 2 THEN ST_Z($g) END")))
             .example("st_z(st_geomfromtext('POINT Z (1 2 3)'))", "3.0"),
-        float("st_xmin", "The lowest x.", "ST_XMin($g)").example("st_xmin(st_makeenvelope(1, 2, 3, 4))", "1.0"),
-        float("st_ymin", "The lowest y.", "ST_YMin($g)").example("st_ymin(st_makeenvelope(1, 2, 3, 4))", "2.0"),
-        float("st_xmax", "The highest x.", "ST_XMax($g)").example("st_xmax(st_makeenvelope(1, 2, 3, 4))", "3.0"),
-        float("st_ymax", "The highest y.", "ST_YMax($g)").example("st_ymax(st_makeenvelope(1, 2, 3, 4))", "4.0"),
-        float("st_area", "The area in CRS units; `area` gives square metres.", "ST_Area($g)").example("st_area(st_makeenvelope(0, 0, 2, 3))", "6.0"),
-        float("st_length", "The length of lines in CRS units; `length` gives metres.", "ST_Length($g)")
+        float("st_xmin", "The lowest x.", sql("ST_XMin($g)").trino("ST_XMin(@shape($g))")).example("st_xmin(st_makeenvelope(1, 2, 3, 4))", "1.0"),
+        float("st_ymin", "The lowest y.", sql("ST_YMin($g)").trino("ST_YMin(@shape($g))")).example("st_ymin(st_makeenvelope(1, 2, 3, 4))", "2.0"),
+        float("st_xmax", "The highest x.", sql("ST_XMax($g)").trino("ST_XMax(@shape($g))")).example("st_xmax(st_makeenvelope(1, 2, 3, 4))", "3.0"),
+        float("st_ymax", "The highest y.", sql("ST_YMax($g)").trino("ST_YMax(@shape($g))")).example("st_ymax(st_makeenvelope(1, 2, 3, 4))", "4.0"),
+        float("st_area", "The area in CRS units; `area` gives square metres.", sql("ST_Area($g)").trino("ST_Area(@shape($g))"))
+            .example("st_area(st_makeenvelope(0, 0, 2, 3))", "6.0"),
+        float("st_length", "The length of lines in CRS units; `length` gives metres.", sql("ST_Length($g)")
+            .trino("@line_length(@shape($g))"))
             .example("st_length(st_geomfromtext('LINESTRING(0 0, 3 4)'))", "5.0"),
-        float("st_perimeter", "The perimeter of polygons in CRS units.", "ST_Perimeter($g)").example("st_perimeter(st_makeenvelope(0, 0, 2, 3))", "10.0"),
-        int("st_dimension", "0 for points, 1 for lines, 2 for polygons; NULL if empty.", "ST_Dimension(@unless_empty($g))").example("st_dimension(st_point(0, 0))", "0"),
-        int("st_npoints", "The number of vertices.", "ST_NPoints($g)").or(&["st_numpoints"]).example("st_npoints(st_makeenvelope(0, 0, 1, 1))", "5"),
-        int("st_numgeometries", "The number of parts; 0 if empty.", "CASE WHEN ST_IsEmpty($g) THEN 0 ELSE ST_NumGeometries($g) END").or(&["st_ngeometries"])
+        float("st_perimeter", "The perimeter of polygons in CRS units.", sql("ST_Perimeter($g)")
+            .trino("@perimeter(@shape($g))"))
+            .example("st_perimeter(st_makeenvelope(0, 0, 2, 3))", "10.0"),
+        int("st_dimension", "0 for points, 1 for lines, 2 for polygons; NULL if empty.", count("ST_Dimension(@unless_empty($g))")
+            .trino("ST_Dimension(@shape(@unless_empty($g)))::bigint"))
+            .role(Role::Describes)
+            .example("st_dimension(st_point(0, 0))", "0"),
+        int("st_npoints", "The number of vertices.", count("ST_NPoints($g)")).or(&["st_numpoints"])
+            .role(Role::Describes)
+            .example("st_npoints(st_makeenvelope(0, 0, 1, 1))", "5"),
+        int("st_numgeometries", "The number of parts; 0 if empty.", count("CASE WHEN ST_IsEmpty($g) THEN 0 ELSE ST_NumGeometries($g) END")
+            .trino("ST_NumGeometries(@shape($g))::bigint")).or(&["st_ngeometries"])
+            .role(Role::Describes)
             .example("st_numgeometries(st_geomfromtext('MULTIPOINT(0 0, 1 1)'))", "2"),
-        int("st_numinteriorrings", "A polygon's number of holes; NULL for anything else.", &only("POLYGON", "ST_NumInteriorRings($g)")).or(&["st_ninteriorrings"])
+        int("st_numinteriorrings", "A polygon's number of holes; NULL for anything else.", count(&only("POLYGON", "ST_NumInteriorRings($g)"))).or(&["st_ninteriorrings"])
+            .role(Role::Describes)
             .example("st_numinteriorrings(st_makeenvelope(0, 0, 1, 1))", "0"),
-        test("st_isempty", "Whether it has no points.", "ST_IsEmpty($g)").example("st_isempty(st_buffer(st_point(0, 0), -1))", "true"),
-        test("st_isvalid", "Whether it is valid by the OGC's rules.", "ST_IsValid($g)").example("st_isvalid(st_point(0, 0))", "true"),
-        test("st_issimple", "Whether it is free of self-crossings.", "ST_IsSimple($g)")
+        test("st_isempty", "Whether it has no points.", sql("ST_IsEmpty($g)").trino("ST_IsEmpty(@shape($g))"))
+            .role(Role::Describes)
+            .example("st_isempty(st_buffer(st_point(0, 0), -1))", "true"),
+        test("st_isvalid", "Whether it is valid by the OGC's rules.", sql("ST_IsValid($g)")).example("st_isvalid(st_point(0, 0))", "true"),
+        test("st_issimple", "Whether it is free of self-crossings.", sql("ST_IsSimple($g)"))
             .example("st_issimple(st_geomfromtext('LINESTRING(0 0, 2 2, 2 0, 0 2)'))", "false"),
-        test("st_isclosed", "Whether a line ends where it starts; NULL for anything else.", &only("LINESTRING", "ST_IsClosed($g)"))
+        test("st_isclosed", "Whether a line ends where it starts; NULL for anything else.", sql(only("LINESTRING", "ST_IsClosed($g)")))
+            .role(Role::Describes)
             .example("st_isclosed(st_geomfromtext('LINESTRING(0 0, 1 1)'))", "false"),
         part("st_startpoint", "A line's first point; NULL for anything else.", "ST_StartPoint(@single_line($g))".into())
+            .role(Role::Describes)
             .example("st_startpoint(st_geomfromtext('MULTILINESTRING((0 0, 3 4))'))", r#""POINT (0 0)""#),
         part("st_endpoint", "A line's last point; NULL for anything else.", "ST_EndPoint(@single_line($g))".into())
+            .role(Role::Describes)
             .example("st_endpoint(st_geomfromtext('LINESTRING(0 0, 3 4)'))", r#""POINT (3 4)""#),
         function("st_pointn", "A line's `n`th point, from the end if negative.")
             .form("g: geometry, n: int -> geometry", "ST_PointN(@single_line($g), @null_if(@small($n), 0)::int)")
+            .role(Role::Describes)
             .example("st_pointn(st_geomfromtext('LINESTRING(0 0, 1 1, 2 0)'), 2)", r#""POINT (1 1)""#),
         part("st_exteriorring", "A polygon's outer ring; NULL for anything else.", only("POLYGON", "ST_ExteriorRing($g)"))
             .example("st_length(st_exteriorring(st_makeenvelope(0, 0, 1, 1)))", "4.0"),
@@ -118,28 +145,46 @@ fn accessors() -> Vec<Function> {
 
 #[rustfmt::skip]
 fn relations() -> Vec<Function> {
-    let relation = |name: &'static str, doc| function(name, doc).form("a: geometry, b: geometry -> bool", format!("{name}($a, $b)"));
+    let predicate = |name, doc, sql: Sql| function(name, doc).form("a: geometry, b: geometry -> bool", sql);
+    let relation = |name, doc, sql| predicate(name, doc, sql).role(Role::Relates);
     vec![
-        relation("st_intersects", "Whether they share any point.").example("st_intersects(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "true"),
-        relation("st_disjoint", "Whether they share no point.").example("st_disjoint(st_point(0, 0), st_point(2, 2))", "true"),
-        relation("st_contains", "Whether `b` is in `a`, and not only on its edge.").example("st_contains(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "false"),
-        relation("st_within", "Whether `a` is in `b`, and not only on its edge.").example("st_within(st_point(1, 1), st_makeenvelope(0, 0, 2, 2))", "true"),
-        relation("st_covers", "Whether `b` is in `a`, edge included.").example("st_covers(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "true"),
-        relation("st_coveredby", "Whether `a` is in `b`, edge included.").example("st_coveredby(st_point(2, 2), st_makeenvelope(0, 0, 2, 2))", "true"),
-        relation("st_touches", "Whether they meet only at their edges.").example("st_touches(st_makeenvelope(0, 0, 1, 1), st_makeenvelope(1, 0, 2, 1))", "true"),
-        relation("st_crosses", "Whether one passes through the other.")
+        relation("st_intersects", "Whether they share any point.",
+            sql("st_intersects($a, $b)").trino("ST_Intersects(@shape($a), @shape($b))"))
+            .example("st_intersects(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "true"),
+        relation("st_disjoint", "Whether they share no point.",
+            sql("st_disjoint($a, $b)").trino("NOT ST_Intersects(@shape($a), @shape($b))"))
+            .example("st_disjoint(st_point(0, 0), st_point(2, 2))", "true"),
+        relation("st_contains", "Whether `b` is in `a`, and not only on its edge.",
+            sql("st_contains($a, $b)").trino("ST_Contains(@shape($a), @shape($b))"))
+            .example("st_contains(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "false"),
+        relation("st_within", "Whether `a` is in `b`, and not only on its edge.",
+            sql("st_within($a, $b)").trino("ST_Within(@shape($a), @shape($b))"))
+            .example("st_within(st_point(1, 1), st_makeenvelope(0, 0, 2, 2))", "true"),
+        relation("st_covers", "Whether `b` is in `a`, edge included.", sql("st_covers($a, $b)"))
+            .example("st_covers(st_makeenvelope(0, 0, 2, 2), st_point(2, 2))", "true"),
+        relation("st_coveredby", "Whether `a` is in `b`, edge included.", sql("st_coveredby($a, $b)"))
+            .example("st_coveredby(st_point(2, 2), st_makeenvelope(0, 0, 2, 2))", "true"),
+        relation("st_touches", "Whether they meet only at their edges.",
+            sql("st_touches($a, $b)").trino("ST_Touches(@shape($a), @shape($b))"))
+            .example("st_touches(st_makeenvelope(0, 0, 1, 1), st_makeenvelope(1, 0, 2, 1))", "true"),
+        relation("st_crosses", "Whether one passes through the other.",
+            sql("st_crosses($a, $b)").trino("ST_Crosses(@shape($a), @shape($b))"))
             .example("st_crosses(st_geomfromtext('LINESTRING(-1 1, 3 1)'), st_makeenvelope(0, 0, 2, 2))", "true"),
-        relation("st_overlaps", "Whether they are of one dimension and share some, but not all, of it.")
+        relation("st_overlaps", "Whether they are of one dimension and share some, but not all, of it.",
+            sql("st_overlaps($a, $b)").trino("ST_Overlaps(@shape($a), @shape($b))"))
             .example("st_overlaps(st_makeenvelope(0, 0, 2, 2), st_makeenvelope(1, 1, 3, 3))", "true"),
-        relation("st_equals", "Whether they cover the same points.")
+        predicate("st_equals", "Whether they cover the same points.", sql("st_equals($a, $b)"))
             .example("st_equals(st_geomfromtext('LINESTRING(0 0, 2 2)'), st_geomfromtext('LINESTRING(2 2, 1 1, 0 0)'))", "true"),
         function("st_distance", "The shortest distance in CRS units; NULL if either is empty.")
-            .form("a: geometry, b: geometry -> float", sql("ST_Distance($a, $b)").duckdb("@plane_distance(@unless_empty($a), @unless_empty($b))"))
+            .form("a: geometry, b: geometry -> float", sql("ST_Distance($a, $b)").duckdb("@plane_distance(@unless_empty($a), @unless_empty($b))")
+                .trino("@plane_distance($a, $b)"))
             .example("st_distance(st_point(0, 0), st_point(3, 4))", "5.0"),
         function("st_dwithin", "Whether they are at most `distance` CRS units apart.")
             .form("a: geometry, b: geometry, distance: float -> bool", sql("ST_DWithin($a, $b, $distance)")
                 .duckdb("CASE WHEN $a IS NULL OR $b IS NULL OR $distance IS NULL THEN NULL WHEN ST_IsEmpty($a) OR ST_IsEmpty($b) THEN false ELSE @plane_distance($a, $b) <= $distance END")
-                .postgis("ST_DWithin($a, $b, abs($distance)) AND ($distance >= 0 OR $a IS NULL OR $b IS NULL)"))
+                .postgis("ST_DWithin($a, $b, abs($distance)) AND ($distance >= 0 OR $a IS NULL OR $b IS NULL)")
+                .trino("CASE WHEN $a IS NOT NULL AND $b IS NOT NULL AND $distance IS NOT NULL \
+                    THEN coalesce(@plane_distance($a, $b) <= $distance, false) END"))
             .example("st_dwithin(st_point(0, 0), st_point(3, 4), 5)", "true"),
         function("st_azimuth", "The bearing from point `a` to point `b`, in radians clockwise from grid north.")
             .form("a: geometry, b: geometry -> float", "CASE WHEN @is_a($a, 'POINT') AND @is_a($b, 'POINT') AND NOT ST_IsEmpty($a) AND NOT ST_IsEmpty($b) THEN ST_Azimuth($a, $b) END")
@@ -154,7 +199,7 @@ fn operations() -> Vec<Function> {
     let overlay = |name: &'static str, [without_a, without_b]: [&str; 2], doc| {
         function(name, doc).form("a: geometry, b: geometry -> geometry", format!(
             "CASE WHEN $a IS NULL OR $b IS NULL THEN NULL WHEN ST_IsEmpty($a) THEN {without_a} WHEN ST_IsEmpty($b) THEN {without_b} \
-             ELSE @settle_parts({name}($a, $b)) END"))
+             ELSE @settle_parts({name}($a, $b)) END")).role(Role::Overlays)
     };
     let between = |name: &'static str, doc| {
         function(name, doc).form("a: geometry, b: geometry -> geometry", format!("{name}(ST_Force2D(@unless_empty($a)), ST_Force2D(@unless_empty($b)))"))
@@ -167,17 +212,20 @@ fn operations() -> Vec<Function> {
             .example("st_npoints(st_buffer(st_point(0, 0), 10))", "33")
             .example("st_area(st_buffer(st_geomfromtext('LINESTRING(0 0, 10 0)'), 1, 'endcap=flat'))", "20.0"),
         function("st_centroid", "The centre of mass.")
-            .form("g: geometry -> geometry", "@centroid($g)")
+            .form("g: geometry -> geometry", sql("@centroid($g)").trino("ST_AsBinary(@centre(@shape($g)))"))
+            .role(Role::Centres)
             .example("st_centroid(st_makeenvelope(0, 0, 2, 4))", r#""POINT (1 2)""#),
         function("st_pointonsurface", "A point that is sure to lie on it.")
             .form("g: geometry -> geometry", "ST_PointOnSurface(ST_Force2D($g))")
             .example("st_pointonsurface(st_makeenvelope(0, 0, 2, 4))", r#""POINT (1 2)""#),
         function("st_envelope", "The bounding rectangle; NULL if empty.")
-            .form("g: geometry -> geometry", made("ST_MakeEnvelope(ST_XMin($g), ST_YMin($g), ST_XMax($g), ST_YMax($g))"))
+            .form("g: geometry -> geometry", made("ST_MakeEnvelope(ST_XMin($g), ST_YMin($g), ST_XMax($g), ST_YMax($g))")
+                .trino("@grown(@shape($g), 0e0)"))
             .example("st_area(st_envelope(st_geomfromtext('LINESTRING(0 0, 3 4)')))", "12.0"),
         function("st_expand", "The bounding rectangle, grown by `distance` CRS units; NULL if empty.")
             .form("g: geometry, distance: float -> geometry",
-                made("ST_MakeEnvelope(ST_XMin($g) - $distance, ST_YMin($g) - $distance, ST_XMax($g) + $distance, ST_YMax($g) + $distance)"))
+                made("ST_MakeEnvelope(ST_XMin($g) - $distance, ST_YMin($g) - $distance, ST_XMax($g) + $distance, ST_YMax($g) + $distance)")
+                    .trino("@grown(@shape($g), $distance)"))
             .example("st_area(st_expand(st_point(0, 0), 1))", "4.0"),
         function("st_convexhull", "The smallest convex shape around it; NULL if empty.")
             .form("g: geometry -> geometry", "ST_ConvexHull(@unless_empty($g))")
@@ -189,6 +237,7 @@ fn operations() -> Vec<Function> {
         function("st_clip", "What `g` has inside `mask`, without the points and lines where a larger shape only touches it.")
             .form("g: geometry, mask: geometry -> geometry", "CASE WHEN $g IS NULL OR $mask IS NULL THEN NULL WHEN ST_IsEmpty($g) THEN $g \
                 WHEN ST_IsEmpty($mask) THEN $mask ELSE @settle_parts(@of_dimension(ST_Intersection($g, $mask), ST_Dimension($g))) END")
+            .role(Role::Overlays)
             .example("st_isempty(st_clip(st_makeenvelope(0, 0, 1, 1), st_makeenvelope(1, 0, 2, 1)))", "true"),
         overlay("st_difference", ["$a", "$a"], "What `a` has outside `b`.").example("st_area(st_difference(st_makeenvelope(0, 0, 2, 2), st_makeenvelope(1, 1, 3, 3)))", "3.0"),
         overlay("st_symdifference", ["$b", "$a"], "What only one of them has.").example("st_area(st_symdifference(st_makeenvelope(0, 0, 2, 2), st_makeenvelope(1, 1, 3, 3)))", "6.0"),
@@ -222,7 +271,7 @@ fn operations() -> Vec<Function> {
         unary("st_reverse", "With its vertices in the opposite order.").example("st_reverse(st_geomfromtext('LINESTRING(0 0, 1 1)'))", r#""LINESTRING (1 1, 0 0)""#),
         unary("st_normalize", "With its parts and vertices in a standard order.").example("st_normalize(st_geomfromtext('LINESTRING(1 1, 0 0)'))", r#""LINESTRING (0 0, 1 1)""#),
         unary("st_flipcoordinates", "With x and y swapped.").example("st_flipcoordinates(st_point(1, 2))", r#""POINT (2 1)""#),
-        unary("st_points", "Its vertices, as a multipoint.").example("st_points(st_geomfromtext('LINESTRING(0 0, 1 1)'))", r#""MULTIPOINT (0 0, 1 1)""#),
+        unary("st_points", "Its vertices, as a multipoint.").role(Role::Describes).example("st_points(st_geomfromtext('LINESTRING(0 0, 1 1)'))", r#""MULTIPOINT (0 0, 1 1)""#),
         function("st_linemerge", "With lines joined where just two ends meet; if `directed`, none is turned round. NULL if it has no lines.")
             .form("g: geometry -> geometry", "ST_LineMerge(@unless_empty(ST_CollectionExtract($g, 2)))")
             .form("g: geometry, directed: bool -> geometry", "ST_LineMerge(@unless_empty(ST_CollectionExtract($g, 2)), $directed)")
@@ -246,14 +295,17 @@ fn operations() -> Vec<Function> {
 #[rustfmt::skip]
 pub fn helpers() -> Vec<Overload> {
     vec![
-        overload("is_a", "g: geometry, kind: text -> bool", sql("rtrim(GeometryType($g), 'M') = $kind").duckdb("ST_GeometryType($g) = $kind")),
+        overload("is_a", "g: geometry, kind: text -> bool", sql("rtrim(GeometryType($g), 'M') = $kind").duckdb("ST_GeometryType($g) = $kind")
+            .trino("ST_GeometryType(@shape($g)) = 'ST_' || $kind")),
         overload("of_dimension", "g: geometry, dimension: int -> geometry",
             "CASE WHEN ST_Dimension($g) = $dimension AND NOT @is_a($g, 'GEOMETRYCOLLECTION') THEN $g ELSE ST_CollectionExtract($g, ($dimension + 1)::int) END"),
-        overload("unless_empty", "g: geometry -> geometry", "CASE WHEN NOT ST_IsEmpty($g) THEN $g END"),
+        overload("unless_empty", "g: geometry -> geometry", sql("CASE WHEN NOT ST_IsEmpty($g) THEN $g END")
+            .trino("CASE WHEN NOT ST_IsEmpty(@shape($g)) THEN $g END")),
         // DuckDB's own distance is right only from a point: it can find two polygons far apart to touch.
         // GEOS in turn finds a line of no length infinitely far away.
         overload("plane_distance", "a: geometry, b: geometry -> float", sql("ST_Distance($a, $b)")
-            .duckdb("CASE WHEN @is_a($a, 'POINT') OR @is_a($b, 'POINT') THEN ST_Distance($a, $b) ELSE ST_Distance_GEOS(@with_extent($a), @with_extent($b)) END")),
+            .duckdb("CASE WHEN @is_a($a, 'POINT') OR @is_a($b, 'POINT') THEN ST_Distance($a, $b) ELSE ST_Distance_GEOS(@with_extent($a), @with_extent($b)) END")
+            .trino("ST_Distance(@shape($a), @shape($b))")),
         overload("with_extent", "g: geometry -> geometry", "CASE WHEN ST_Dimension($g) = 1 AND ST_Length($g) = 0 THEN ST_Points($g) ELSE $g END"),
         overload("flat_parts", "list: geometry[] -> geometry[]", flattened("NOT ST_IsEmpty(_shape)")),
         overload("flat_points", "list: geometry[] -> geometry[]", flattened("@is_a(_shape, 'POINT') AND NOT ST_IsEmpty(_shape)")),

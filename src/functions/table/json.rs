@@ -1,7 +1,7 @@
 //! JSON, with the meaning of PostgreSQL's `jsonb`: an object's keys are unique, shorter ones first.
 
 use super::{function, overload};
-use crate::functions::template::{built, constant, sql};
+use crate::functions::template::{built, constant, portable, sql};
 use crate::functions::{Argument, Function, Mismatch, Overload, Template};
 use crate::types::Engine;
 
@@ -38,15 +38,16 @@ pub fn functions() -> Vec<Function> {
             }))
             .example(r#"json_extract_string('{"a": ["x"]}', '$.a[0]')"#, r#""x""#),
         function("jsonb_build_object", "An object of constant keys and their values, in turn.").or(&["json_build_object", "json_object"])
-            .form("-> json", "'{}'::$type")
-            .form("members: as_json... -> json", built(object))
+            .form("-> json", portable("'{}'::$type"))
+            .form("members: as_json... -> json", portable(built(object)))
             .example("jsonb_build_object('id', 7, 'tags', ['a'])", r#"{"id": 7, "tags": ["a"]}"#),
         function("jsonb_build_array", "An array of the values.").or(&["json_build_array", "json_array"])
-            .form("-> json", "'[]'::$type")
-            .form("items: as_json... -> json", sql("to_jsonb(ARRAY[$items])").duckdb("json_array($items)"))
+            .form("-> json", sql("'[]'::$type").trino("'[]'::text"))
+            .form("items: as_json... -> json", sql("to_jsonb(ARRAY[$items])").duckdb("json_array($items)")
+                .trino("@json_array(ARRAY[$items])"))
             .example("jsonb_build_array(1, 'a', null)", r#"[1, "a", null]"#),
         function("to_json", "The value as JSON. Text becomes a string, and NaN and infinity become NULL.").or(&["to_jsonb", "array_to_json"])
-            .form("x: as_json -> json", "$x")
+            .form("x: as_json -> json", portable("$x"))
             .example("to_json([1.5, 2])", "[1.5, 2]"),
         function("jsonb_array_length", "The number of items in an array; NULL for anything else.").or(&["json_array_length"])
             .form("j: json_text -> int", sql("CASE WHEN jsonb_typeof($j) = 'array' THEN jsonb_array_length($j)::bigint END")
@@ -89,7 +90,8 @@ pub fn helpers() -> Vec<Overload> {
                 .duckdb(format!("CASE WHEN {is_int} THEN $x WHEN abs($x::float8) >= 1e16 AND abs($x::float8) < 1e19 \
                 THEN split_part(@without_exponent($x), '.', 1) ELSE @float_to_text($x::float8) END"))),
         overload("float_to_json", "x: float -> json", sql("CASE WHEN abs($x) < 1e16::float8 THEN to_jsonb($x + 0) WHEN abs($x) < 'Infinity'::float8 THEN @float_to_text($x)::jsonb END")
-            .duckdb("CASE WHEN $x = trunc($x) AND abs($x) < 1e15 THEN to_json($x::bigint) WHEN isfinite($x) THEN to_json($x) END")),
+            .duckdb("CASE WHEN $x = trunc($x) AND abs($x) < 1e15 THEN to_json($x::bigint) WHEN isfinite($x) THEN to_json($x) END")
+            .trino("CASE WHEN is_finite($x) THEN @float_to_text($x) END")),
         // Compact, and with numbers as a cast to text writes them.
         overload("json_to_text", "j: json -> text", sql(
             r#"(SELECT string_agg(CASE WHEN _token[1] ~ '^-?[0-9]' THEN @json_number(_token[1]) ELSE _token[1] END, '' ORDER BY _at) FROM regexp_matches($j::text, '"(?:[^"\\]|\\.)*"|[-0-9.]+|[^ "0-9-]+', 'g') WITH ORDINALITY _tokens(_token, _at))"#)

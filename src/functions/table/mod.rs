@@ -1,5 +1,6 @@
-//! The table, a file a family. Each entry's SQL is a [`Template`](super::Template): one for every
-//! engine, then those of the engines that differ. A helper is an entry that only templates can call.
+//! The table, a file a family. Each entry's SQL is a [`Template`](super::Template): a standard one,
+//! then those of the engines that differ. Trino refuses an entry unless it is `portable` or has a `.trino(…)`.
+//! A helper is an entry that only templates can call.
 
 mod conversions;
 mod dates;
@@ -15,7 +16,7 @@ mod trino;
 use std::sync::LazyLock;
 
 use super::template::Sql;
-use super::{Example, Function, Overload, Signature};
+use super::{Example, Function, Overload, Role, Signature};
 use crate::types::same_name;
 
 pub(super) struct Family {
@@ -47,8 +48,9 @@ static HELPERS: LazyLock<Vec<Overload>> = LazyLock::new(|| {
         lists::helpers,
         numbers::helpers,
         text::helpers,
+        trino::helpers,
     ];
-    trino::fit_helpers(families.into_iter().flat_map(|helpers| helpers()))
+    families.into_iter().flat_map(|helpers| helpers()).collect()
 });
 
 /// Every scalar function. `area`, `length` of a geometry and `seq` are here for their docs; the
@@ -69,7 +71,8 @@ pub fn helper(name: &str) -> &'static Overload {
 }
 
 fn overload(name: &'static str, signature: &'static str, sql: impl Into<Sql>) -> Overload {
-    Overload { name, signature: Signature::parse(signature), sql: sql.into() }
+    let signature = Signature::parse(signature);
+    Overload { name, signature, role: Role::Plain, compares: false, orders: false, sql: sql.into() }
 }
 
 fn function(name: &'static str, doc: &'static str) -> Function {
@@ -91,16 +94,50 @@ impl Function {
     }
 
     fn form(mut self, signature: &'static str, sql: impl Into<Sql>) -> Self {
-        self.overloads.push(overload(
-            self.name,
-            signature,
-            trino::fit_form(self.name, signature, sql.into()),
-        ));
+        self.overloads.push(overload(self.name, signature, sql));
+        self
+    }
+
+    fn role(self, role: Role) -> Self {
+        self.each_form(|form| form.role = role)
+    }
+
+    fn comparing(self) -> Self {
+        self.each_form(|form| form.compares = true)
+    }
+
+    fn ordering(self) -> Self {
+        self.each_form(|form| form.orders = true)
+    }
+
+    fn each_form(mut self, change: impl Fn(&mut Overload)) -> Self {
+        assert!(!self.overloads.is_empty(), "the forms of `{}` come before what is said of them", self.name);
+        self.overloads.iter_mut().for_each(change);
         self
     }
 
     fn example(mut self, expression: &'static str, value: &'static str) -> Self {
         self.examples.push(Example { expression, value });
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::functions::Argument;
+    use crate::types::{Engine, Type};
+
+    #[test]
+    fn what_runs_on_trino_calls_only_helpers_that_do() {
+        let forms = all().flat_map(|function| &function.overloads).chain(HELPERS.iter());
+        for form in forms.filter(|form| form.runs_on(Engine::Trino)) {
+            let argument = |_| Argument { ty: &Type::Text, text: Some("i") };
+            let count = form.signature.parameters.len() + usize::from(form.signature.repeats);
+            let template = form.template(&(0..count).map(argument).collect::<Vec<_>>(), Engine::Trino);
+            for (called, _) in template.sql.split('@').skip(1).filter_map(|call| call.split_once('(')) {
+                assert!(helper(called).runs_on(Engine::Trino), "`{}` calls `{called}`", form.name);
+            }
+        }
     }
 }
