@@ -2,17 +2,14 @@
 
 import argparse
 import math
-import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import duckdb
 import harness
 import psycopg
-from harness import MAPC, Timing, agreement, timed, totals
+from harness import MAPC, Timing, agreement, best, peer, timed, totals
+from queries import QUERIES
 
 IDW = """from roads {
   match nearest grid k=4 where run = (select max(run) from grid)
@@ -20,10 +17,6 @@ IDW = """from roads {
   | project id, no2, pm10, pm25, distance"""
 
 FIRST = "| reduce first id as found, distance as distance | project id, found, distance"
-
-Q12_SOURCES = """source trip = file 'trip.parquet' geometry=t_pickuploc crs=EPSG:4326
-source building = file 'building.parquet' geometry=b_boundary crs=EPSG:4326
-"""
 
 
 @dataclass
@@ -63,13 +56,7 @@ FILE_JOBS = [
         ("lon", "lat", "hash(mgrs[:11]) % 1000", "hash(geohash[:9]) % 1000"),
     ),
     FileJob("IDW of three lists", IDW, ()),
-    FileJob(
-        "SpatialBench Q12",
-        """from trip { match nearest building k=5 metric=planar
-           | project t_tripkey as id, other.b_buildingkey as found, distance | sort distance, found""",
-        ("PyCanopy", "SedonaDB"),
-        ("distance",),
-    ),
+    FileJob("SpatialBench Q12", QUERIES["q12"].text(), ("PyCanopy", "SedonaDB"), ("distance",)),
 ]
 
 
@@ -132,19 +119,6 @@ TABLE_JOBS = [
 ]
 
 
-def best(runs: int, run: Callable[[], Timing]) -> Timing:
-    """The quickest of several runs; a job that takes long is run once."""
-    first = run()
-    return min([first, *(run() for _ in range(runs - 1 if first.seconds < 10 else 0))], key=lambda t: t.seconds)
-
-
-def peer(name: str, job: str, folder: Path) -> Timing:
-    timing = timed([sys.executable, str(Path(__file__).with_name("peers.py")), name, job], folder)
-    if name == "duck soup":  # A command, like mapc, so it too is timed whole.
-        return timing
-    return Timing(float(timing.stdout.split()[-1]), timing.megabytes)
-
-
 def compare_files(jobs: list[FileJob], scale: int, runs: int, peers: bool) -> dict[str, float]:
     print(f"\n## Files on DuckDB, {scale}×\n")
     print("| Job | mapc s | MB | Peer | Peer s | MB | Ratio | Same rows |\n|---|--:|--:|---|--:|--:|--:|---|")
@@ -154,8 +128,8 @@ def compare_files(jobs: list[FileJob], scale: int, runs: int, peers: bool) -> di
         if is_q12 and scale > 1:
             continue
         folder = harness.spatialbench_folder() if is_q12 else harness.city_folder(scale)
-        sources = Q12_SOURCES if is_q12 else harness.file_sources()
-        (folder / "job.map").write_text(f"{sources}mapping job {job.mapping} }}\n")
+        text = job.mapping if is_q12 else f"{harness.file_sources()}mapping job {job.mapping} }}\n"
+        (folder / "job.map").write_text(text)
         command = [MAPC, "run", "job.map", "-o", "out.parquet"]
         ours = best(runs, partial(timed, command, folder))
         seconds[job.name] = ours.seconds
@@ -199,10 +173,7 @@ def compare_tables(jobs: list[TableJob], scale: int, runs: int, on_files: dict[s
             return timed([MAPC, "run", "job.map", "--db", url], folder)
 
         def reference(job: TableJob) -> Timing:
-            connection.execute(f"DROP TABLE IF EXISTS theirs; CREATE TABLE theirs AS {job.reference} WITH NO DATA")
-            start = time.perf_counter()
-            connection.execute(f"INSERT INTO theirs {job.reference}")
-            return Timing(time.perf_counter() - start, 0)
+            return harness.timed_insert(connection, "theirs", job.reference)
 
         for job in jobs:
             if job.is_quadratic and scale > 1:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import city
 import duckdb
 import psycopg
+import zones
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("MAPC_BENCH_DATA", ROOT / "target" / "bench"))
@@ -25,6 +27,9 @@ class Timing:
     seconds: float
     megabytes: float
     stdout: str = ""
+
+
+Run = Callable[[], Timing]
 
 
 def timed(command: list[str], folder: Path) -> Timing:
@@ -41,14 +46,34 @@ def timed(command: list[str], folder: Path) -> Timing:
         return Timing(seconds, usage.ru_maxrss / 1024, stdout.read())
 
 
+def timed_insert(connection: psycopg.Connection, table: str, query: str) -> Timing:
+    connection.execute(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} AS {query} WITH NO DATA")
+    start = time.perf_counter()
+    connection.execute(f"INSERT INTO {table} {query}")
+    return Timing(time.perf_counter() - start, 0)
+
+
+def best(runs: int, run: Run) -> Timing:
+    """The quickest of several runs; a job that takes long is run once."""
+    first = run()
+    return min([first, *(run() for _ in range(runs - 1 if first.seconds < 10 else 0))], key=lambda t: t.seconds)
+
+
+def peer(name: str, job: str, folder: Path) -> Timing:
+    timing = timed([sys.executable, str(Path(__file__).with_name("peers.py")), name, job], folder)
+    if name == "duck soup":  # A command, like mapc, so it too is timed whole.
+        return timing
+    return Timing(float(timing.stdout.split()[-1]), timing.megabytes)
+
+
 def totals(checked: tuple[str, ...], table: str) -> str:
     sums = "".join(f", sum((id % 97 + 1) * ({value}))::float8" for value in checked)
     return f"SELECT count(*){sums} FROM {table}"
 
 
-def agreement(ours: tuple[float, ...] | None, theirs: tuple[float, ...] | None) -> str:
+def agreement(ours: tuple[float, ...] | None, theirs: tuple[float, ...] | None, *, tolerance: float = 1e-5) -> str:
     assert ours and theirs
-    is_same = ours[0] == theirs[0] and all(math.isclose(a, b, rel_tol=1e-5) for a, b in zip(ours, theirs))
+    is_same = ours[0] == theirs[0] and all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(ours, theirs))
     return "yes" if is_same else f"NO: {ours} against {theirs}"
 
 
@@ -60,6 +85,13 @@ def install_extensions() -> None:
         duckdb.install_extension(str(next(Path(spec.origin).parent.rglob("*.duckdb_extension"))))
 
 
+def duckdb_program() -> str:
+    """The one that mapc runs, which its first run installs unless that version is on `PATH`."""
+    cache = os.environ.get("MAPC_CACHE") or Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mapc"
+    installed = map(str, Path(cache).glob(f"duckdb-{duckdb.__version__}-*/duckdb"))
+    return os.environ.get("MAPC_DUCKDB") or next(installed, "duckdb")
+
+
 def city_folder(scale: int) -> Path:
     folder = DATA / f"city{scale}"
     city.write(folder, scale)
@@ -68,9 +100,11 @@ def city_folder(scale: int) -> Path:
 
 def spatialbench_folder() -> Path:
     folder = DATA / "spatialbench"
-    if not (folder / "trip.parquet").exists():
+    if not (folder / "zone.parquet").exists():
         generator = str(Path(sys.executable).with_name("spatialbench-cli"))
-        subprocess.run([generator, "-s", "1", "-T", "building,trip", "-f", "parquet", "-o", folder], check=True)
+        tables = "building,customer,trip"
+        subprocess.run([generator, "-s", "1", "-T", tables, "-f", "parquet", "-o", folder], check=True)
+        zones.write(folder / "zone.parquet")
     return folder
 
 

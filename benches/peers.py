@@ -4,11 +4,16 @@ The clock starts after the imports, so a peer is not charged for starting Python
 GeoParquet and writes `out.parquet`, with the columns that mapc's does.
 """
 
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+from queries import QUERIES
 
 OUT = "out.parquet"
+BOX = (389_000, 5_819_000, 391_000, 5_821_000)
 
 SEDONA = {
     "nearest tree": """
@@ -22,12 +27,8 @@ SEDONA = {
         FROM roads r LEFT JOIN trees t ON ST_DWithin(r.geometry, t.geometry, 50) GROUP BY r.id""",
     "tree to district": """
         SELECT t.id, d.id AS found FROM trees t JOIN districts d ON ST_Intersects(t.geometry, d.geometry)""",
-    "SpatialBench Q12": """
-        WITH t AS (SELECT t_tripkey, ST_GeomFromWKB(t_pickuploc) AS geometry FROM trip),
-             b AS (SELECT b_buildingkey, ST_GeomFromWKB(b_boundary) AS geometry FROM building)
-        SELECT t_tripkey AS id, b_buildingkey AS found, ST_Distance(t.geometry, b.geometry) AS distance
-        FROM t JOIN b ON ST_KNN(t.geometry, b.geometry, 5, false) ORDER BY distance, found""",
-}
+    "SpatialBench Q12": QUERIES["q12"].sql,
+} | {name: query.sql for name, query in QUERIES.items()}
 
 DUCKDB = {
     "trees within 50 m": """
@@ -46,8 +47,8 @@ def sedonadb(job: str) -> Callable[[], None]:
     database = sedonadb.connect()
 
     def run() -> None:
-        for name in ("roads", "trees", "sensors", "districts", "trip", "building"):
-            if f" {name}" in SEDONA[job].replace("t_tripkey", ""):
+        for name in set(re.findall(r"(?:FROM|JOIN) (\w+)", SEDONA[job])):
+            if Path(f"{name}.parquet").exists():
                 database.read_parquet(f"{name}.parquet").to_view(name)
         database.sql(SEDONA[job]).to_parquet(OUT)
 
@@ -68,12 +69,17 @@ def duckdb_join(job: str) -> Callable[[], None]:
 
 def geopandas(job: str) -> Callable[[], None]:
     import geopandas as gpd
+    import pandas as pd
 
     def read(name: str, id_as: str) -> gpd.GeoDataFrame:
         return gpd.read_parquet(f"{name}.parquet", columns=["id", "geometry"]).rename(columns={"id": id_as})
 
     def run() -> None:
-        if job == "tree to district":
+        if job == "bbox":
+            result = gpd.read_parquet("places.parquet", bbox=BOX)
+        elif job.startswith("parts/"):
+            result = pd.concat(gpd.read_file(file) for file in sorted(Path().glob(job)))
+        elif job == "tree to district":
             result = read("trees", "id").sjoin(read("districts", "found"))[["id", "found"]]
         elif job == "trees within 50 m":
             pairs = read("roads", "id").sjoin(read("trees", "found"), how="left", predicate="dwithin", distance=50)
@@ -105,7 +111,6 @@ def pycanopy(_job: str) -> Callable[[], None]:
 
 def duck_soup(job: str) -> Callable[[], None]:
     import json
-    from pathlib import Path
 
     from duck_soup.cli import main
 

@@ -1,7 +1,6 @@
 """Times many shapes of job on both engines, through `run` and through the compiled script."""
 
 import argparse
-import os
 from pathlib import Path
 
 import duckdb
@@ -130,7 +129,7 @@ def main() -> None:
     extra = prepare(folder)
     url = harness.database(args.scale, tuple(LAYERS)) if "postgis" in args.engine else ""
     tables = harness.table_sources(args.scale, (*harness.LAYERS, *LAYERS))
-    program = next((Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mapc").glob("duckdb-*/duckdb"))
+    program = harness.duckdb_program()
     ways = [(engine, way) for engine in args.engine for way in (["run"] if args.no_scripts else ["run", "script"])]
     headings = " | ".join(f"{engine} {way}" for engine, way in ways)
     print(f"| Job | {headings} | Same rows |\n|---|{'--:|' * len(ways)}---|")
@@ -153,7 +152,7 @@ def main() -> None:
                 continue
             if way == "script":
                 (folder / "wide.sql").write_text(timed([MAPC, "compile", "wide.map", *database], folder).stdout)
-                command = ["psql", url, "-qf", "wide.sql"] if on_server else [str(program), "-f", "wide.sql"]
+                command = ["psql", url, "-qf", "wide.sql"] if on_server else [program, "-f", "wide.sql"]
             cells.append(seconds(command, folder, args.limit))
         is_comparable = len(args.engine) == 2 and "into file" not in body and "failed" not in "".join(cells)
         cells.append(same_rows(folder / "out.parquet", url, f"city{args.scale}.wide") if is_comparable else "")
