@@ -29,6 +29,7 @@ mod identity;
 mod import;
 mod locks;
 mod lsp;
+mod many_files;
 mod matching;
 mod metres;
 mod parquet;

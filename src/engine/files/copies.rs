@@ -10,7 +10,7 @@ use super::listing::{files_within, format_of};
 use super::memory::state_of;
 use super::problem::{Problem, Result};
 use super::xml::kml;
-use crate::catalog::Format;
+use crate::catalog::{FileLocation, Format};
 use crate::engine::cache;
 use crate::engine::scratch::Scratch;
 use crate::types::same_name;
@@ -27,8 +27,19 @@ pub struct Copies {
 
 impl Copies {
     pub fn of(file: &Path, settings: &BTreeMap<String, String>) -> Self {
-        let name = cache::digest(format!("{:?} {settings:?}", std::path::absolute(file).ok()));
-        let state = state_of(&[fs::canonicalize(file).unwrap_or(file.to_owned())]);
+        Self::named(format!("{:?} {settings:?}", std::path::absolute(file).ok()), &[file])
+    }
+
+    /// Of files that `location` reads as one. A later batch that starts with the same file takes its place,
+    /// but not that of its own half, which another run may be reading.
+    pub fn of_batch(files: &[&Path], location: &FileLocation, halvings: usize) -> Self {
+        Self::named(format!("{:?} {location:?} {halvings}", std::path::absolute(files[0]).ok()), files)
+    }
+
+    fn named(name: String, files: &[&Path]) -> Self {
+        let real: Vec<_> =
+            files.iter().map(|&file| fs::canonicalize(file).unwrap_or(file.to_owned())).collect();
+        let (name, state) = (cache::digest(name), state_of(&real));
         Self { folder: cache::folder("copies").join(&name[..24]).join(&state[..16]), made: 0 }
     }
 

@@ -117,7 +117,7 @@ fn refuse_tables_with_logs(files: &[PathBuf], root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn starts_with(file: &Path, mark: &[u8]) -> bool {
+pub fn starts_with(file: &Path, mark: &[u8]) -> bool {
     let mut start = vec![0; mark.len()];
     file.is_file()
         && File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()

@@ -8,6 +8,7 @@ mod gdal;
 mod geopackage;
 mod json;
 mod listing;
+mod members;
 mod memory;
 mod merge;
 mod output;
@@ -33,6 +34,7 @@ use crate::sql::quote;
 use crate::types::{Engine, Type, same_name};
 use copies::Copies;
 use listing::Listing;
+use members::Findings;
 use pages::Page;
 use problem::{Problem, Result};
 use settings::Settings;
@@ -82,6 +84,17 @@ struct Inputs {
     downloads: Vec<Download>,
 }
 
+impl Inputs {
+    /// What messages call one of the files.
+    fn name(&self, file: usize) -> String {
+        let download = self.downloads.get(file);
+        download.map_or_else(
+            || self.listing.files[file].display().to_string(),
+            |download| download.url.to_string(),
+        )
+    }
+}
+
 fn inputs(location: &FileLocation) -> Option<Result<Inputs>> {
     if location.remote.is_none() {
         let stated = location.settings.get("format").and_then(|name| Format::named(name));
@@ -114,21 +127,7 @@ fn outcome(result: Result<Description>) -> Described {
 fn describe_all(location: &FileLocation, inputs: &Inputs, duckdb: &mut DuckDb) -> Result<Description> {
     let (settings, listing) = (&Settings::parse(&location.settings)?, &inputs.listing);
     let mut description = memory::remembered(location, &listing.files, || {
-        let (mut examined, mut copied) = (Vec::new(), Vec::new());
-        for (index, path) in listing.files.iter().enumerate() {
-            let download = inputs.downloads.get(index);
-            let name = download.map_or(path.display().to_string(), |download| download.url.to_string());
-            let (address, root) =
-                (download.and_then(|download| download.address.as_ref()), listing.root.as_deref());
-            let mut examiner =
-                Examiner { duckdb, settings, copies: Copies::of(path, &location.settings), address, root };
-            let format = settings.format.or(listing.format.filter(|_| Format::of_path(path).is_none()));
-            let found = examiner.examine(path, format).map_err(|problem| problem.in_file(&name))?;
-            if found.iter().any(|found| found.path != *path) {
-                copied.extend(memory::stamps(path)?);
-            }
-            examined.extend(found.into_iter().map(|found| (name.clone(), found)));
-        }
+        let Findings { examined, copied } = members::examine(location, inputs, settings, duckdb)?;
         let mut description = merge::merge(examined, settings)?;
         description.file.iter_mut().for_each(|facts| facts.copied.clone_from(&copied));
         Ok(description)
@@ -189,7 +188,7 @@ impl FoundColumn {
 struct Examiner<'a> {
     duckdb: &'a mut DuckDb,
     settings: &'a Settings,
-    copies: Copies,
+    copies: &'a mut Copies,
     /// Where the file was downloaded from.
     address: Option<&'a url::Url>,
     /// The folder in which a pattern's matches, or a table's parts, were found.
@@ -197,16 +196,6 @@ struct Examiner<'a> {
 }
 
 impl Examiner<'_> {
-    /// An archive may hold several files.
-    fn examine(&mut self, path: &Path, format: Option<Format>) -> Result<Vec<Examined>> {
-        if !path.is_file() && !path.is_dir() {
-            return Err(Problem::new("it is a pipe or a device, which can be read only once")
-                .help("save it to a file first"));
-        }
-        let members = self.copies.unpacked(path, format, self.settings.layer.as_deref())?;
-        members.iter().map(|member| self.examine_plain(member, format)).collect()
-    }
-
     /// The part of a file's path that lies in its archive, or below the source's own folder.
     fn below_root<'p>(&self, path: &'p Path) -> &'p Path {
         let below = [Some(self.copies.folder()), self.root]
@@ -215,9 +204,8 @@ impl Examiner<'_> {
         below.unwrap_or(Path::new(""))
     }
 
-    fn examine_plain(&mut self, path: &Path, format: Option<Format>) -> Result<Examined> {
-        let format =
-            format.or_else(|| listing::format_of(path)).ok_or_else(|| Problem::unknown_format(path))?;
+    fn examine(&mut self, path: &Path, format: Option<Format>) -> Result<Examined> {
+        let format = format.ok_or_else(|| Problem::unknown_format(path))?;
         match format {
             Format::Csv | Format::Tsv | Format::Xyz => {
                 let path = self.copies.as_utf8(path, self.settings.encoding)?;

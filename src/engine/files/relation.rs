@@ -61,6 +61,16 @@ pub fn columns(from: &str, duckdb: &mut DuckDb) -> Answer<(Vec<StoredColumn>, Ve
     Ok((described.into_iter().map(stored).collect::<Answer<_>>()?, key))
 }
 
+/// The rows of a `FROM` item.
+pub fn count(from: &str, duckdb: &mut DuckDb) -> Answer<i64> {
+    #[derive(Deserialize)]
+    struct Count {
+        rows: i64,
+    }
+    let counts: Vec<Count> = duckdb.query(&format!("SELECT count(*) AS rows FROM {from}"))?;
+    Ok(counts.iter().map(|count| count.rows).sum())
+}
+
 fn language_type(name: &str) -> Type {
     if let Some((element, _)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
         return match language_type(element) {
@@ -177,9 +187,11 @@ pub fn database_file(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     let mut look = || {
         let tables = tables(&quote::text(&database), duckdb)?;
         let table = choose(&tables, examiner.settings.layer.as_deref(), Table::label, Table::is_called)?;
-        let (columns, _) =
-            columns(&format!("{}.{}", quote::name(&database), quote::table(&table.path())), duckdb)?;
-        Ok(examined(path, Reader::Duckdb(table.path()), columns, table.rows))
+        let from = format!("{}.{}", quote::name(&database), quote::table(&table.path()));
+        let (columns, _) = columns(&from, duckdb)?;
+        // The catalog's estimate includes deleted rows.
+        let rows = if table.is_plain { count(&from, duckdb)?.try_into().ok() } else { None };
+        Ok(examined(path, Reader::Duckdb(table.path()), columns, rows))
     };
     let found = look();
     // An editor's long session must not keep others from writing to the file.

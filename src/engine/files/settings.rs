@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::charset::Charset;
 use super::problem::{Problem, Result};
 use crate::catalog::Format;
+use crate::types::same_name;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -38,6 +39,11 @@ pub enum DateOrder {
 }
 
 impl Settings {
+    /// Whether `layer=` lets this be the one layer of its file.
+    pub fn allows_layer(&self, name: &str) -> bool {
+        self.layer.as_deref().is_none_or(|wanted| wanted == "*" || same_name(wanted, name))
+    }
+
     pub fn parse(written: &BTreeMap<String, String>) -> Result<Self> {
         let path = |text: &str| {
             let separator = if text.contains('/') { '/' } else { '.' };

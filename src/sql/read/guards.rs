@@ -1,11 +1,12 @@
 //! Statements that stop a compiled script where its files are no longer what it was compiled for.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::convert::{HAS_ZONE, is_too_long_for_float};
 use super::file::{csv_options, list, parsed_by_reader, path_literal, plain_path};
 use super::{stored, wanted_type};
-use crate::catalog::{DelimitedLayout, FileFacts, FilePart, Reader, SQLITE_LOGS};
+use crate::catalog::{DelimitedLayout, FileFacts, FilePart, FileStamp, Format, Reader, SQLITE_LOGS};
 use crate::ir::Source;
 use crate::sql::quote;
 use crate::types::Type;
@@ -17,32 +18,51 @@ const CHANGED: &str = " has changed since this script was compiled; compile it a
 
 /// A script that names copies, or a pattern's files one by one, must not outlive them.
 pub fn against_stale_files(facts: &FileFacts, keeps_pattern: bool) -> Vec<String> {
-    let refusal =
-        |path: &Path| format!("SELECT error({})", quote::text(&format!("{}{CHANGED}", path.display())));
-    let mut guards = Vec::new();
-    for file in &facts.copied {
-        let (path, bytes, modified) = (path_literal(&file.path), file.bytes, file.modified);
-        let unchanged = format!(
-            "FROM read_blob({path}) WHERE size = {bytes} AND epoch_ms(last_modified) // 1000 = {modified}"
-        );
-        guards.push(format!("{} WHERE NOT EXISTS (SELECT 1 {unchanged})", refusal(&file.path)));
-    }
+    let mut guards = Vec::from_iter(against_changed_originals(&facts.copied));
     if let Some(pattern) = facts.pattern.as_ref().filter(|_| !keeps_pattern) {
         let files = format!("SELECT count(*) FROM glob({})", quote::text(&plain_path(&pattern.glob)));
-        guards.push(format!("{} WHERE ({files}) > {}", refusal(&pattern.glob), pattern.matches));
+        let message = quote::text(&format!("{}{CHANGED}", pattern.glob.display()));
+        guards.push(format!("SELECT error({message}) WHERE ({files}) > {}", pattern.matches));
     }
-    let is_sqlite = |reader: &Reader| matches!(reader, Reader::Gdal(layer) if layer.is_sqlite());
-    for path in facts.parts.iter().filter(|part| is_sqlite(&part.reader)).flat_map(|part| &part.paths) {
-        let logs =
-            list(SQLITE_LOGS.iter().map(|log| path_literal(Path::new(&format!("{}{log}", path.display())))));
-        let message = format!(
-            "{} has edits that DuckDB would miss; close the program that has it open",
-            path.display()
-        );
-        guards
-            .push(format!("SELECT error({}) FROM read_blob([{logs}]) WHERE size > 0", quote::text(&message)));
-    }
+    guards.extend(against_open_databases(facts));
     guards.iter().map(|guard| silent(guard)).collect()
+}
+
+/// A file that has gone puts those after it out of place, so the first difference is the one to name.
+fn against_changed_originals(files: &[FileStamp]) -> Option<String> {
+    let listed = |item: fn(&FileStamp) -> String| list(files.iter().map(item));
+    (!files.is_empty()).then(|| {
+        format!(
+            "SELECT error(path || '{CHANGED}') FROM (SELECT path\n  \
+             FROM (SELECT unnest([{}]) AS path,\n    unnest([{}]) AS bytes,\n    unnest([{}]) AS modified)\n  \
+             POSITIONAL JOIN read_blob([{}])\n  \
+             WHERE size IS DISTINCT FROM bytes OR epoch_ms(last_modified) // 1000 <> modified LIMIT 1)",
+            listed(|file| quote::text(&file.path.to_string_lossy())),
+            listed(|file| file.bytes.to_string()),
+            listed(|file| file.modified.to_string()),
+            listed(|file| path_literal(&file.path)),
+        )
+    })
+}
+
+/// DuckDB does not look at a SQLite file's log, and a copy has only what the log held when it was made.
+fn against_open_databases(facts: &FileFacts) -> Option<String> {
+    let is_sqlite = |reader: &Reader| matches!(reader, Reader::Gdal(layer) if layer.is_sqlite());
+    let read = facts.parts.iter().filter(|part| is_sqlite(&part.reader)).flat_map(|part| &part.paths);
+    let stamped: BTreeSet<_> = facts.copied.iter().map(|file| &file.path).collect();
+    let is_database =
+        |path: &&PathBuf| matches!(Format::of_path(path), Some(Format::GeoPackage | Format::SpatiaLite));
+    let databases = read.chain(stamped.iter().copied().filter(is_database));
+    let logs =
+        databases.flat_map(|path| SQLITE_LOGS.map(|log| PathBuf::from(format!("{}{log}", path.display()))));
+    let logs = list(logs.filter(|log| !stamped.contains(log)).map(|log| path_literal(&log)));
+    (!logs.is_empty()).then(|| {
+        format!(
+            "SELECT error(regexp_replace(filename, '-[a-z]+$', '')\n  \
+             || ' has edits that DuckDB would miss; close the program that has it open')\n  \
+             FROM read_blob([{logs}]) WHERE size > 0"
+        )
+    })
 }
 
 /// Cells are read by position, so each file must still have the same header.

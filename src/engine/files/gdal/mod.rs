@@ -5,6 +5,8 @@
 
 mod curves;
 mod dbase;
+mod flatgeobuf;
+pub mod gather;
 mod geodatabase;
 mod gml;
 mod mapinfo;
@@ -12,6 +14,7 @@ mod rework;
 mod shapefile;
 mod sqlite;
 
+pub use flatgeobuf::flatgeobuf;
 pub use geodatabase::geodatabase;
 pub use gml::gml;
 pub use mapinfo::mapinfo;
@@ -109,16 +112,11 @@ impl Layer {
 
     /// A VRT file's text, for a layer named `layer` that selects `items` from this one.
     fn virtual_layer(&self, items: &str) -> Result<String> {
-        let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;");
-        let options = self.call.options.iter().filter_map(|option| option.split_once('='));
-        let options: String =
-            options.map(|(key, value)| format!("<OOI key=\"{key}\">{value}</OOI>")).collect();
         Ok(format!(
-            "<OGRVRTDataSource><OGRVRTLayer name=\"layer\"><SrcDataSource>{}</SrcDataSource>\
-             <FID name=\"{VIRTUAL_KEY}\"/><OpenOptions>{options}</OpenOptions>\
+            "<OGRVRTDataSource><OGRVRTLayer name=\"layer\">{}<FID name=\"{VIRTUAL_KEY}\"/>\
              <SrcSQL dialect=\"OGRSQL\">{}</SrcSQL></OGRVRTLayer></OGRVRTDataSource>",
-            escaped(&std::path::absolute(&self.path)?.to_string_lossy()),
-            escaped(&format!("SELECT {items} FROM {}", quote::gdal_name(&self.header.name))),
+            virtual_source(&self.path, &self.call.options)?,
+            xml_text(&format!("SELECT {items} FROM {}", quote::gdal_name(&self.header.name))),
         ))
     }
 
@@ -172,10 +170,8 @@ impl Layer {
             "SELECT count(*) AS rows, bool_or(false{suspicions}) AS is_suspect FROM {from}"
         )) {
             Ok(trial) => Ok(trial.iter().all(|trial| {
-                if self.header.feature_count < 0 {
-                    self.header.feature_count = trial.rows;
-                }
-                trial.is_suspect != Some(true) && trial.rows >= self.header.feature_count
+                self.header.feature_count = self.header.feature_count.max(trial.rows);
+                trial.is_suspect != Some(true) && trial.rows == self.header.feature_count
             })),
             Err(duckdb::Error::Statement { .. }) => Ok(false),
             Err(other) => Err(other.into()),
@@ -201,6 +197,18 @@ impl Layer {
         }
         examined(&path, Reader::Gdal(call), columns, header.feature_count.try_into().ok())
     }
+}
+
+/// The elements of a VRT file that name a file, and its driver's options.
+fn virtual_source(path: &Path, options: &[String]) -> io::Result<String> {
+    let options = options.iter().filter_map(|option| option.split_once('='));
+    let options: String = options.map(|(key, value)| format!("<OOI key=\"{key}\">{value}</OOI>")).collect();
+    let path = xml_text(&std::path::absolute(path)?.to_string_lossy());
+    Ok(format!("<SrcDataSource>{path}</SrcDataSource><OpenOptions>{options}</OpenOptions>"))
+}
+
+fn xml_text(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
 }
 
 /// GeoPackage's stand-ins for a missing CRS, which also travel on into other formats.
@@ -237,10 +245,6 @@ fn chosen_header(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<H
     ))?;
     let is_called = |header: &Header, name: &str| same_name(&header.name, name);
     choose(&headers, examiner.settings.layer.as_deref(), |header| header.name.clone(), is_called).cloned()
-}
-
-pub fn flatgeobuf(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
-    Layer::chosen(path, "FlatGeobuf", examiner)?.tried(examiner)
 }
 
 fn distinct_texts(value: &str, from: &str, duckdb: &mut DuckDb) -> Result<Vec<String>> {

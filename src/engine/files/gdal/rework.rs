@@ -10,6 +10,7 @@ use crate::catalog::{GdalLayer, Reader};
 use crate::engine::duckdb::DuckDb;
 use crate::engine::files::charset::Charset;
 use crate::engine::files::problem::{Problem, Result};
+use crate::engine::files::relation::count;
 use crate::engine::files::values::Evidence;
 use crate::engine::files::{Examined, Examiner};
 use crate::sql::{quote, read};
@@ -54,7 +55,8 @@ pub fn copy(mut layer: Layer, examiner: &mut Examiner) -> Result<Examined> {
         values.iter().for_each(|value| evidence.see_cell(value, false));
         column.text = Some(evidence);
     }
-    Ok(Examined { path, reader: Reader::Parquet { partitions: Vec::new() }, ..found })
+    let rows = count(&from, duckdb)?.try_into().ok();
+    Ok(Examined { path, rows, reader: Reader::Parquet { partitions: Vec::new() }, ..found })
 }
 
 /// SQL for the true values of a column of `mapc_rework`.
@@ -128,7 +130,7 @@ pub fn true_time(layer: &Layer, position: usize) -> String {
 fn load(layer: &Layer, folder: &Path, duckdb: &mut DuckDb) -> Result<()> {
     let from = with_times_as_text(layer, &folder.join("layer.vrt"), true)?;
     duckdb.execute(&format!("CREATE OR REPLACE TEMP TABLE mapc_rework AS FROM {from}"))?;
-    let rows = distinct_texts("count(*)::text", "mapc_rework", duckdb)?.concat().parse().unwrap_or(0);
+    let rows = count("mapc_rework", duckdb)?;
     match layer.header.feature_count {
         promised if rows < promised => Err(Problem::new(format!(
             "it is damaged or incomplete: only {rows} of its {promised} features can be read"

@@ -3,12 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Layer;
-use crate::catalog::{SQLITE_LOGS, StoredColumn};
+use super::gather::SmallFile;
+use crate::catalog::{Format, SQLITE_LOGS, StoredColumn};
 use crate::engine::files::listing::with_suffix;
 use crate::engine::files::problem::{Problem, Result};
+use crate::engine::files::relation::shape;
+use crate::engine::files::settings::Settings;
 use crate::engine::files::{Examined, Examiner};
 use crate::sql::quote;
 use crate::types::Type;
@@ -33,17 +37,87 @@ pub fn spatialite(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     layer.tried(examiner)
 }
 
+/// A GeoPackage that is whole and closed, and whose layer is a table that it lists.
+pub fn small(path: &Path, settings: &Settings) -> Option<SmallFile> {
+    if !logs_in_use(&fs::canonicalize(path).ok()?).is_empty() {
+        return None;
+    }
+    let database = connect(path).ok()?;
+    let layer = only_table(&database, settings).ok()??;
+    let rows = count(&database, &layer).ok().filter(|rows| *rows >= 0)?;
+    Some(SmallFile {
+        path: path.to_owned(),
+        format: Format::GeoPackage,
+        options: Vec::new(),
+        rows,
+        geometries: geometries(&database, &layer).ok(),
+        schema: schema(&database, &layer)?,
+        layer,
+        charset: None,
+    })
+}
+
+fn geometries(database: &Connection, table: &str) -> rusqlite::Result<i64> {
+    let query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE";
+    let column: String = database.query_row(query, [table], |row| row.get(0))?;
+    let query = format!("SELECT count({}) FROM {}", quote::name(&column), quote::name(table));
+    database.query_row(&query, [], |row| row.get(0))
+}
+
+/// Whether GDAL reads every value of the file as it is, given that its columns are those of `model`.
+pub fn fits(file: &SmallFile, model: &Layer) -> bool {
+    connect(&file.path).is_ok_and(|database| meets_none(&misfit_conditions(model), &file.layer, &database))
+}
+
+/// The table that GDAL is sure to choose.
+fn only_table(database: &Connection, settings: &Settings) -> rusqlite::Result<Option<String>> {
+    let mut query = database.prepare(
+        "SELECT name, type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%' AND name IN
+           (SELECT table_name FROM gpkg_contents WHERE data_type IN ('features', 'attributes'))
+         FROM sqlite_master WHERE type IN ('table', 'view') AND name <> 'layer_styles'
+           AND (name IN (SELECT table_name FROM gpkg_contents)
+             OR name NOT GLOB 'gpkg_*' AND name NOT GLOB 'rtree_*' AND name NOT GLOB 'sqlite_*')",
+    )?;
+    let mut tables: Vec<(String, bool)> =
+        query.query_map([], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+    tables.retain(|(name, _)| settings.allows_layer(name));
+    Ok(tables.pop().filter(|(_, is_listed)| *is_listed && tables.is_empty()).map(|(name, _)| name))
+}
+
+/// See [`SmallFile::schema`].
+fn schema(database: &Connection, table: &str) -> Option<String> {
+    let rows = |query: &str| -> Option<Vec<Vec<Value>>> {
+        let mut query = database.prepare(query).ok()?;
+        let width = query.column_count();
+        let rows = query.query_map([table], |row| (0..width).map(|at| row.get(at)).collect()).ok()?;
+        rows.collect::<rusqlite::Result<_>>().ok()
+    };
+    let mark: i32 = database.pragma_query_value(None, "application_id", |row| row.get(0)).ok()?;
+    let mut columns = rows("SELECT type, name, pk, hidden FROM pragma_table_xinfo(?)")?;
+    let mut geometry = rows(
+        "SELECT geometry_type_name, column_name, s.* FROM gpkg_geometry_columns
+         LEFT JOIN gpkg_spatial_ref_sys AS s USING (srs_id) WHERE table_name = ? COLLATE NOCASE",
+    );
+    // Writers fit the width of text, and the choice of single or multi-geometry, to each file's rows.
+    for row in columns.iter_mut().chain(geometry.iter_mut().flatten()) {
+        if let Value::Text(ty) = &mut row[0] {
+            let plain = if ty.starts_with("TEXT(") { "TEXT" } else { ty.as_str() };
+            *ty = shape(plain).map_or(plain.to_owned(), |shape| format!("{shape:?}"));
+        }
+    }
+    let notes =
+        rows("SELECT column_name, mime_type, constraint_name FROM gpkg_data_columns WHERE table_name = ?");
+    let kind = rows("SELECT data_type FROM gpkg_contents WHERE table_name = ?");
+    mark.to_be_bytes().starts_with(b"GP").then(|| format!("{kind:?} {columns:?} {geometry:?} {notes:?}"))
+}
+
 /// Counts the layer's rows, and finds the values that GDAL would round, cut or drop: SQLite lets any
 /// column hold anything.
 fn inspect(layer: &mut Layer, database: &Connection) -> Result<()> {
     layer.header.feature_count = count(database, &layer.header.name)?;
     let table = quote::name(&layer.header.name);
-    let misfit = |(position, column)| Some((position, is_misfit(column, &layer.driver)?));
-    let conditions: Vec<_> = layer.columns.iter().enumerate().skip(1).filter_map(misfit).collect();
-    let any = conditions.iter().map(|(_, condition)| condition.as_str()).collect::<Vec<_>>().join(" OR ");
-    if database.prepare(&format!("SELECT 1 FROM {table} WHERE {any}")).and_then(|mut query| query.exists([]))
-        == Ok(false)
-    {
+    let conditions = misfit_conditions(layer);
+    if meets_none(&conditions, &layer.header.name, database) {
         return Ok(());
     }
     for (position, condition) in conditions {
@@ -64,6 +138,18 @@ fn inspect(layer: &mut Layer, database: &Connection) -> Result<()> {
         layer.misfits.push((position, texts));
     }
     Ok(())
+}
+
+/// By the column's position.
+fn misfit_conditions(layer: &Layer) -> Vec<(usize, String)> {
+    let misfit = |(position, column)| Some((position, is_misfit(column, &layer.driver)?));
+    layer.columns.iter().enumerate().skip(1).filter_map(misfit).collect()
+}
+
+fn meets_none(conditions: &[(usize, String)], table: &str, database: &Connection) -> bool {
+    let any: String = conditions.iter().map(|(_, condition)| format!(" OR {condition}")).collect();
+    let query = format!("SELECT 1 FROM {} WHERE 0{any}", quote::name(table));
+    database.prepare(&query).and_then(|mut query| query.exists([])) == Ok(false)
 }
 
 /// A condition in SQLite's SQL.
@@ -92,17 +178,25 @@ fn is_misfit(column: &StoredColumn, driver: &str) -> Option<String> {
 fn open(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<(Layer, Connection)> {
     let path = with_logs_applied(path, examiner)?;
     let layer = Layer::chosen(&path, driver, examiner)?;
+    Ok((layer, connect(&path)?))
+}
+
+fn connect(path: &Path) -> Result<Connection> {
     // An ordinary reader would leave files of its own beside this one.
-    let address = url::Url::from_file_path(std::path::absolute(&path)?).expect("the path is absolute");
+    let address = url::Url::from_file_path(std::path::absolute(path)?).expect("the path is absolute");
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    Ok((layer, Connection::open_with_flags(format!("{address}?immutable=1"), flags).map_err(damaged)?))
+    Connection::open_with_flags(format!("{address}?immutable=1"), flags).map_err(damaged)
+}
+
+fn logs_in_use(original: &Path) -> Vec<&'static str> {
+    let is_in_use = |log: &&str| with_suffix(original, log).metadata().is_ok_and(|log| log.len() > 0);
+    SQLITE_LOGS.into_iter().filter(is_in_use).collect()
 }
 
 /// While a program has the file open, its saved edits lie in a log that DuckDB does not look at.
 fn with_logs_applied(path: &Path, examiner: &mut Examiner) -> Result<PathBuf> {
     let original = fs::canonicalize(path)?;
-    let is_in_use = |log: &&str| with_suffix(&original, log).metadata().is_ok_and(|log| log.len() > 0);
-    let logs: Vec<_> = SQLITE_LOGS.into_iter().filter(is_in_use).collect();
+    let logs = logs_in_use(&original);
     if logs.is_empty() {
         return Ok(path.to_owned());
     }
