@@ -3,6 +3,7 @@
 use mapc::crs::{Crs, CrsKind};
 use serde_json::{Value, json};
 
+use crate::gis_formats::gdal;
 use crate::support::*;
 
 const WGS84: &str = r#"GEOGCS["GCS_WGS_1984",DATUM["D_WGS_1984",SPHEROID["WGS_1984",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["Degree",0.0174532925199433]]"#;
@@ -133,6 +134,51 @@ fn a_stated_shift_is_used_beside_a_code() {
             .ok()
             .says("datum shift: the stated TOWGS84[0,100,0], of unknown accuracy");
     }
+}
+
+/// One point, which `ogr2ogr` writes to `file` with this definition, and a mapping that gives its place.
+fn converted(file: &str, definition: &str, point: &str) -> Project {
+    let project = Project::new();
+    project
+        .write("p.csv", format!("id,WKT\n1,POINT({point})\n"))
+        .write("crs.wkt", definition.trim_matches('\''));
+    gdal(&project, &format!("ogr2ogr -a_srs crs.wkt -nlt POINT -select id {file} p.csv"));
+    project.write("m.map", format!("source s = file '{file}'\nmapping m from s crs=EPSG:4326 {{ {PLACE} }}"));
+    project
+}
+
+#[test]
+fn a_shift_that_a_file_states_beside_a_code_is_used() {
+    for file in ["p.gpkg", "p.sqlite", "p.fgb"] {
+        converted(file, &osgb("0,100,0,0,0,0,0"), "-1 52").gives(json!([[-0.998544, 52.000695]]), 1e-6);
+    }
+}
+
+#[test]
+fn files_that_are_read_in_a_batch_keep_their_stated_shift() {
+    let project = converted("p.gpkg", &osgb("0,100,0,0,0,0,0"), "-1 52");
+    for number in 0..24 {
+        std::fs::copy(project.path("p.gpkg"), project.path(&format!("part{number}.gpkg"))).unwrap();
+    }
+    project.write("m.map", project.read("m.map").replace("p.gpkg", "part*.gpkg"));
+    project.gives(json!(vec![[-0.998544, 52.000695]; 24]), 1e-6);
+}
+
+#[test]
+fn a_files_definition_outranks_the_code_beside_it() {
+    let moved = utm(400_000.0, 1.0).replace(",1]]", r#",1],AUTHORITY["EPSG","32615"]]"#);
+    for file in ["p.gpkg", "p.sqlite", "p.fgb", "p.gdb"] {
+        converted(file, &moved, "400000 0").gives(json!([[-93.0, 0.0]]), 1e-9);
+    }
+}
+
+#[test]
+fn the_shift_that_old_gdal_wrote_unasked_leaves_a_file_its_code() {
+    let ed50 = r#"GEOGCS["ED50",DATUM["European_Datum_1950",SPHEROID["International 1924",6378388,297],TOWGS84[-87,-98,-121,0,0,0,0]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4230"]]"#;
+    let by_code = shapes("EPSG:4230", &["POINT(-4 40)"], PLACE).rows(Engine::Duckdb, "m.map");
+    let project = converted("p.gpkg", ed50, "-4 40");
+    project.gives(by_code, 1e-9);
+    project.mapc(&["run", "m.map"]).ok().says("datum shift: ED50 to WGS 84 (");
 }
 
 #[test]

@@ -44,10 +44,20 @@ pub fn crs(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
     match authority_and_code(definition) {
         Some((authority, code)) => of_code(&authority, &code, duckdb),
         None if definition.len() <= LONGEST_DEFINITION && definition.contains(['[', '{', '=']) => {
-            remembered(&format!("crs {definition}"), || of_definition(definition, duckdb))
+            remembered(&format!("crs {definition}"), || of_definition(definition, None, duckdb))
         }
         None => Ok(None),
     }
+}
+
+/// As [`crs`], for a file that records a code beside the definition. That is one more code that it claims.
+pub fn crs_beside_code(definition: &str, code: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
+    if definition.len() > LONGEST_DEFINITION || !definition.contains('[') {
+        return Ok(None);
+    }
+    remembered(&format!("crs beside {code} {definition}"), || {
+        of_definition(definition.trim(), Some(code), duckdb)
+    })
 }
 
 fn of_code(authority: &str, code: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
@@ -62,7 +72,7 @@ fn of_code(authority: &str, code: &str, duckdb: &mut DuckDb) -> Result<Option<Cr
 }
 
 /// A definition is known by the code or the name that it gives itself only if it says what that code says.
-fn of_definition(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
+fn of_definition(definition: &str, beside: Option<&str>, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
     let Some(facts) = Facts::of(definition, duckdb)? else { return Ok(None) };
     let Some(kind) = facts.kind else { return Ok(None) };
     // Only GDAL reads `+init=`.
@@ -72,6 +82,8 @@ fn of_definition(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
     let database = Database::open(duckdb)?;
     let mut codes = Vec::from_iter(facts.code.clone());
     codes.extend(database.crss_named(&facts.name)?);
+    // Last, since it may be that of a compound CRS, of which only the horizontal part counts.
+    codes.extend(beside.map(str::to_owned));
     for code in codes {
         let Some(coded) = crs(&code, duckdb)? else { continue };
         let Some(official) = Facts::of(&coded.definition, duckdb)? else { continue };
@@ -81,7 +93,9 @@ fn of_definition(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Crs>> {
         let usual = ProjString(&official.proj_string);
         let usual =
             usual.to_wgs84().or(usual.value("datum").filter(|it| *it != "NAD27").map(|_| Default::default()));
-        let adds_nothing = facts.stated_shift.is_none() || facts.stated_shift == usual;
+        // Given only a code, GDAL before version 3 wrote a shift of its own choice beside it.
+        let unasked = beside.and_then(|_| coded.customary_shift());
+        let adds_nothing = [None, usual, unasked].contains(&facts.stated_shift);
         return Ok(Some(if adds_nothing {
             coded
         } else {

@@ -1,9 +1,11 @@
-//! FlatGeobuf, and enough of its header to tell which files are alike.
+//! FlatGeobuf, and enough of its header to tell its CRS and which files are alike.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use super::Layer;
 use super::gather::SmallFile;
+use super::{Layer, RecordedCrs};
 use crate::catalog::Format;
 use crate::engine::files::problem::Result;
 use crate::engine::files::settings::Settings;
@@ -19,11 +21,24 @@ const FEATURE_COUNT: usize = 8;
 const CRS: usize = 10;
 const COLUMN_TYPE: usize = 1;
 const CRS_CODE: usize = 1;
-/// The authority, the WKT, and a code that is not a number.
-const CRS_TEXTS: [usize; 3] = [0, 4, 5];
+const CRS_AUTHORITY: usize = 0;
+const CRS_WKT: usize = 4;
+/// The last is a code that is not a number.
+const CRS_TEXTS: [usize; 3] = [CRS_AUTHORITY, CRS_WKT, 5];
 
 pub fn flatgeobuf(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     Layer::chosen(path, DRIVER, examiner)?.tried(examiner)
+}
+
+pub(super) fn recorded_crs(path: &Path) -> Option<RecordedCrs> {
+    // The format's mark, and then the header's length.
+    let (mut file, mut start, mut bytes) = (File::open(path).ok()?, [0; 12], Vec::new());
+    file.read_exact(&mut start).ok()?;
+    file.take(u32::from_le_bytes(*start.last_chunk()?).into()).read_to_end(&mut bytes).ok()?;
+    let crs = Table { bytes: &bytes, at: follow(&bytes, 0)? }.table(CRS)?;
+    let (authority, code) =
+        (crs.text(CRS_AUTHORITY).unwrap_or("EPSG"), crs.scalar(CRS_CODE).map_or(0, i32::from_le_bytes));
+    Some(RecordedCrs { definition: crs.text(CRS_WKT)?.into(), code: format!("{authority}:{code}") })
 }
 
 pub fn small(path: &Path, settings: &Settings) -> Option<SmallFile> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Header, Layer, unopened};
+use super::{Header, Layer, RecordedCrs, unopened};
 use crate::catalog::GdalLayer;
 use crate::engine::files::problem::{Problem, Result};
 use crate::engine::files::relation::choose;
@@ -16,6 +16,9 @@ use crate::types::same_name;
 
 /// ArcGIS Pro 3.2 added these. DuckDB's GDAL finds no rows in a table that has one.
 const NEWER_TYPES: [&str; 4] = ["BigInteger", "DateOnly", "TimeOnly", "TimestampOffset"];
+
+/// Lower numbers are EPSG's.
+const FIRST_ESRI_CODE: u32 = 32_768;
 
 #[derive(Deserialize)]
 struct Table {
@@ -39,6 +42,7 @@ pub fn geodatabase(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
         |table| table.name.clone(),
         |table, name| same_name(&table.name, name),
     )?;
+    let mut recorded_crs = None;
     if let Some(items) = system.iter().find(|table| table.name == "GDB_Items") {
         let (items, name) =
             (read::gdal_call(&table_file(path, items.number), &call), quote::text(&table.name));
@@ -49,14 +53,25 @@ pub fn geodatabase(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
         {
             return Err(too_new(&format!("a field of the type {ty}")));
         }
+        recorded_crs = crs_in(&definitions);
     }
     let header = Header {
         name: table.name.clone(),
         feature_count: rows(&table_file(path, table.number))?,
+        recorded_crs,
         ..Header::default()
     };
     Layer::open(path, GdalLayer { layer: Some(table.name.clone()), ..call }, header, examiner)?
         .tried(examiner)
+}
+
+/// The CRS in the XML that defines a layer.
+fn crs_in(xml: &str) -> Option<RecordedCrs> {
+    let text = |tag: &str| Some(xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0);
+    let number: u32 = text("LatestWKID").or(text("WKID"))?.parse().ok()?;
+    let authority = if number < FIRST_ESRI_CODE { "EPSG" } else { "ESRI" };
+    let definition = quick_xml::escape::unescape(text("WKT")?).ok()?.into_owned();
+    Some(RecordedCrs { definition, code: format!("{authority}:{number}") })
 }
 
 fn table_file(folder: &Path, number: u32) -> PathBuf {

@@ -33,6 +33,7 @@ use super::relation::{Described, choose, examined, shape};
 use super::{Examined, Examiner, unique_name};
 use crate::catalog::{GdalLayer, Reader, StoredColumn};
 use crate::engine::duckdb::{self, DuckDb};
+use crate::engine::proj;
 use crate::sql::{quote, read};
 use crate::types::{Type, same_name};
 
@@ -48,6 +49,15 @@ struct Header {
     fields: Vec<String>,
     kind: Option<String>,
     crs: Option<String>,
+    #[serde(skip)]
+    recorded_crs: Option<RecordedCrs>,
+}
+
+/// A CRS as the file itself has it. GDAL goes by the code alone, or drops the definition's datum shift.
+#[derive(Clone)]
+struct RecordedCrs {
+    definition: String,
+    code: String,
 }
 
 struct Layer {
@@ -88,10 +98,20 @@ impl Layer {
             found = describe(&layer, examiner.duckdb);
         }
         let mut own = layer.header.crs.clone().filter(|wkt| !wkt.trim().is_empty());
+        let mut recorded = layer.header.recorded_crs.take().filter(|it| !is_undefined(&it.definition));
         for column in found.map_err(|error| unopened(error, &layer.call))? {
             let is_geometry = column.is_geometry();
-            let definition = own.take_if(|_| is_geometry).or(column.crs()).filter(|wkt| !is_undefined(wkt));
-            layer.columns.push(column.stored(definition.as_deref(), examiner.duckdb)?);
+            let crs = match recorded.take_if(|_| is_geometry) {
+                Some(it) => proj::crs_beside_code(&it.definition, &it.code, examiner.duckdb)?,
+                None => None,
+            };
+            let definition = own.take_if(|_| is_geometry).or(column.crs());
+            let definition = definition.filter(|wkt| crs.is_none() && !is_undefined(wkt));
+            let mut stored = column.stored(definition.as_deref(), examiner.duckdb)?;
+            if let Some((facts, crs)) = stored.geometry.as_mut().zip(crs) {
+                facts.crs = Some(crs);
+            }
+            layer.columns.push(stored);
         }
         Ok(layer)
     }
@@ -121,7 +141,12 @@ impl Layer {
     }
 
     fn chosen(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<Self> {
-        let header = chosen_header(path, driver, examiner)?;
+        let mut header = chosen_header(path, driver, examiner)?;
+        header.recorded_crs = match driver {
+            "GPKG" | "SQLite" => sqlite::recorded_crs(path, driver, &header.name),
+            flatgeobuf::DRIVER => flatgeobuf::recorded_crs(path),
+            _ => None,
+        };
         Self::open(path, GdalLayer::new(driver, Some(&header.name)), header, examiner)
     }
 

@@ -130,6 +130,7 @@ impl Checked {
             feature_count: attributes.rows.into(),
             fields: table.fields.iter().map(name).collect(),
             kind: Some(kind.into()),
+            recorded_crs: None,
             crs: companion(path, "prj")
                 .map(fs::read)
                 .transpose()?

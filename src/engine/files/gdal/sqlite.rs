@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 
-use super::Layer;
 use super::gather::SmallFile;
+use super::{Layer, RecordedCrs};
 use crate::catalog::{Format, SQLITE_LOGS, StoredColumn};
 use crate::engine::files::listing::with_suffix;
 use crate::engine::files::problem::{Problem, Result};
@@ -179,6 +179,33 @@ fn open(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<(Layer, Co
     let path = with_logs_applied(path, examiner)?;
     let layer = Layer::chosen(&path, driver, examiner)?;
     Ok((layer, connect(&path)?))
+}
+
+/// That of the table's geometry. Which column holds it depends on the format's version.
+pub(super) fn recorded_crs(path: &Path, driver: &str, table: &str) -> Option<RecordedCrs> {
+    let database = connect(path).ok()?;
+    let (definitions, code, from) = match driver {
+        "GPKG" => (
+            ["definition_12_063", "definition"],
+            "organization || ':' || organization_coordsys_id",
+            "gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id) WHERE table_name",
+        ),
+        _ => (
+            ["srtext", "srs_wkt"],
+            "auth_name || ':' || auth_srid",
+            "geometry_columns JOIN spatial_ref_sys USING (srid) WHERE f_table_name",
+        ),
+    };
+    let held_in = |column: &str| {
+        let query = format!("SELECT {column}, coalesce({code}, '') FROM {from} = ? COLLATE NOCASE");
+        let read = |row: &rusqlite::Row| Ok(RecordedCrs { definition: row.get(0)?, code: row.get(1)? });
+        let mut query = database.prepare(&query).ok()?;
+        let mut all = query.query_map([table], read).ok()?.collect::<rusqlite::Result<Vec<_>>>().ok()?;
+        // Of several geometries with different CRSs, only GDAL knows which comes first.
+        all.dedup_by(|a, b| a.definition == b.definition);
+        all.pop().filter(|only| all.is_empty() && only.definition.contains('['))
+    };
+    definitions.into_iter().find_map(held_in)
 }
 
 fn connect(path: &Path) -> Result<Connection> {
