@@ -1,6 +1,7 @@
 //! `mapc run`
 
 mod due;
+mod guess;
 mod summary;
 mod table;
 
@@ -172,10 +173,14 @@ fn run_project(
         }
         report.downloads = fetcher.progress();
     } else if session.duckdb.settings().database.is_none()
-        && project.locations().iter().any(|location| matches!(location, Location::File(_)))
+        && let locations = project.locations()
+        && locations.iter().any(|location| matches!(location, Location::File(_)))
     {
         // It loads while the files are looked at.
         session.duckdb.start_if_installed();
+        if guess::is_spatial(&project, &locations, args.output.as_deref()) {
+            session.duckdb.preload_spatial();
+        }
     }
     if let Some(due) = &due {
         report.verdicts = due.verdicts.clone();

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::scratch::Scratch;
 use crate::sql::{quote, read};
+use crate::types::Type;
 use process::Process;
 
 #[derive(Debug, thiserror::Error)]
@@ -45,21 +46,47 @@ pub struct Settings {
 
 pub type Row = serde_json::Map<String, serde_json::Value>;
 
-/// A session with `spatial` loaded. The process starts when first needed, survives a failed
-/// statement, and ends when this is dropped.
+const LOAD_SPATIAL: &str = "LOAD spatial";
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Spatial {
+    #[default]
+    Unloaded,
+    /// The process has been told to load it, and its answer is yet to be read.
+    Loading,
+    Loaded,
+}
+
+/// How far a process has come.
+#[derive(Default)]
+struct Stage {
+    /// Whether it has answered its opening statements.
+    is_open: bool,
+    spatial: Spatial,
+}
+
+/// A session, which has `spatial` only once that is asked for. The process starts when first needed,
+/// survives a failed statement, and ends when this is dropped.
 pub struct DuckDb {
     settings: Settings,
     stopper: Stopper,
     process: Option<Process>,
-    /// Whether the process has answered its opening statements.
-    is_ready: bool,
+    stage: Stage,
+    needs_spatial: bool,
     scratch: Option<Scratch>,
 }
 
 impl DuckDb {
     /// Starts nothing.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, stopper: Stopper::default(), process: None, is_ready: false, scratch: None }
+        Self {
+            settings,
+            stopper: Stopper::default(),
+            process: None,
+            stage: Stage::default(),
+            needs_spatial: false,
+            scratch: None,
+        }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -75,9 +102,7 @@ impl DuckDb {
             } else {
                 program()
             };
-            let mut process = Process::spawn(&program?, &self.settings, &scratch, &self.stopper)?;
-            process.send("LOAD spatial")?;
-            self.process = Some(process);
+            self.process = Some(Process::spawn(&program?, &self.settings, &scratch, &self.stopper)?);
         }
         Ok(())
     }
@@ -86,6 +111,30 @@ impl DuckDb {
     pub fn start_if_installed(&mut self) {
         if install::present().is_some() {
             let _ = self.start();
+        }
+    }
+
+    /// Gives every later statement the `spatial` extension. It loads while the caller works: the next
+    /// statement waits for it, and installs it if it is missing.
+    pub fn load_spatial(&mut self) -> Result<(), Error> {
+        self.start()?;
+        self.needs_spatial = true;
+        self.preload_spatial();
+        Ok(())
+    }
+
+    /// As [`Self::load_spatial`], if one of these columns holds geometry.
+    pub fn load_spatial_for(&mut self, columns: &[(String, Type)]) -> Result<(), Error> {
+        if columns.iter().any(|(_, ty)| *ty == Type::Geometry) { self.load_spatial() } else { Ok(()) }
+    }
+
+    /// Has a started process begin to load `spatial`, on a guess: this installs nothing and cannot fail.
+    pub fn preload_spatial(&mut self) {
+        if let Some(process) = &mut self.process
+            && self.stage.spatial == Spatial::Unloaded
+            && process.send(LOAD_SPATIAL).is_ok()
+        {
+            self.stage.spatial = Spatial::Loading;
         }
     }
 
@@ -140,29 +189,49 @@ impl DuckDb {
 
     fn ready(&mut self) -> Result<&mut Process, Error> {
         self.start()?;
-        if !self.is_ready {
-            let mut process = self.process.take().expect("just started");
-            match process.receive(&mut |_| {}) {
-                Err(Error::Statement { message, .. })
-                    if self.settings.database.is_some() && !message.to_lowercase().contains("extension") =>
-                {
-                    return Err(Error::Program {
-                        message: format!("cannot open the database: {message}"),
-                        help: None,
-                    });
-                }
-                Err(Error::Statement { .. }) if self.settings.offline => return Err(install::absent()),
-                Err(Error::Statement { .. }) => install::spatial(&program()?).and_then(|()| {
-                    process.send("LOAD spatial")?;
-                    process.receive(&mut |_| {})
-                })?,
-                loaded => loaded?,
-            }
-            process.send(&self.opening_statements()?)?;
-            process.receive(&mut |_| {})?;
-            (self.process, self.is_ready) = (Some(process), true);
+        // One that fails here is dropped, and the next use starts another.
+        let mut process = self.process.take().expect("just started");
+        let mut stage = std::mem::take(&mut self.stage);
+        if self.needs_spatial && stage.spatial == Spatial::Unloaded {
+            process.send(LOAD_SPATIAL)?;
+            stage.spatial = Spatial::Loading;
         }
-        Ok(self.process.as_mut().expect("just started"))
+        if stage.spatial == Spatial::Loading {
+            stage.spatial = self.finish_loading(&mut process, stage.is_open)?;
+        }
+        if !stage.is_open {
+            process.send(&self.opening_statements()?)?;
+            process.receive(&mut |_| {}).map_err(|error| self.blame_database(error))?;
+        }
+        self.stage = Stage { is_open: true, ..stage };
+        Ok(self.process.insert(process))
+    }
+
+    fn finish_loading(&self, process: &mut Process, is_open: bool) -> Result<Spatial, Error> {
+        let answer = process.receive(&mut |_| {});
+        match answer.map_err(|error| if is_open { error } else { self.blame_database(error) }) {
+            Err(Error::Statement { .. }) if !self.needs_spatial => return Ok(Spatial::Unloaded),
+            Err(Error::Statement { .. }) if self.settings.offline => return Err(install::absent()),
+            Err(Error::Statement { .. }) => {
+                install::spatial(&program()?)?;
+                process.send(LOAD_SPATIAL)?;
+                process.receive(&mut |_| {})?;
+            }
+            loaded => loaded?,
+        }
+        Ok(Spatial::Loaded)
+    }
+
+    /// What the program says of a database that it cannot open comes as its first answer.
+    fn blame_database(&self, error: Error) -> Error {
+        match error {
+            Error::Statement { message, .. }
+                if self.settings.database.is_some() && !message.to_lowercase().contains("extension") =>
+            {
+                Error::Program { message: format!("cannot open the database: {message}"), help: None }
+            }
+            other => other,
+        }
     }
 
     fn opening_statements(&mut self) -> Result<String, Error> {

@@ -55,6 +55,10 @@ impl FileOutputs {
             pending.scratch.path().join(format!("{}.{}", pending.layers.len(), extension(rows.format)));
         let columns = actual_columns(rows, duckdb)?;
         let rows = FileRows { columns: Some(&columns), ..rows };
+        duckdb.load_spatial_for(&columns)?;
+        if matches!(rows.format, Format::GeoPackage | Format::FlatGeobuf) || !rows.setup().is_empty() {
+            duckdb.load_spatial()?;
+        }
         rows.setup().iter().try_for_each(|statement| duckdb.execute(statement))?;
         let written = duckdb.changes(&rows.copy_to(&file))?;
         if written == 0 && rows.format == Format::FlatGeobuf {

@@ -38,6 +38,9 @@ pub fn examine(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
         }
         None => Value::Null,
     };
+    if !geo.is_null() || !footer.geometry_types.is_empty() {
+        examiner.duckdb.load_spatial()?;
+    }
     // DuckDB refuses the metadata of early versions, and reads no encoding but WKB.
     let is_read_well =
         |column: &Described| geo["columns"][&column.column_name].is_null() || column.is_geometry();

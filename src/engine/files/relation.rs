@@ -168,7 +168,14 @@ pub fn table(name: &TableName, duckdb: &mut DuckDb) -> Result<Description> {
             None => problem,
         });
     };
-    let (columns, primary_key) = columns(&quote::table(&table.path()), duckdb)?;
+    let from = quote::table(&table.path());
+    // A view or a generated column may call on the extension, whatever it gives.
+    if !table.is_plain
+        || !Described::all(&from, duckdb).is_ok_and(|all| !all.iter().any(Described::is_geometry))
+    {
+        duckdb.load_spatial()?;
+    }
+    let (columns, primary_key) = columns(&from, duckdb)?;
     let (rows, is_plain_table) = (table.rows, table.is_plain);
     Ok(Description {
         columns,
@@ -183,6 +190,8 @@ pub fn table(name: &TableName, duckdb: &mut DuckDb) -> Result<Description> {
 pub fn database_file(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
     let (attach, database) = read::attach(path);
     let duckdb = &mut *examiner.duckdb;
+    // Its views, indexes and log may all call on the extension.
+    duckdb.load_spatial()?;
     duckdb.execute(&attach)?;
     let mut look = || {
         let tables = tables(&quote::text(&database), duckdb)?;

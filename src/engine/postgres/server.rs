@@ -60,6 +60,7 @@ impl Server for Postgres {
     }
 
     fn stage(&self, staging: &Staging, duckdb: &mut DuckDb) -> Result<()> {
+        duckdb.load_spatial_for(&staging.columns)?;
         let path = duckdb.scratch()?.join("staged.tsv");
         duckdb.execute(&transfer::export_from_duckdb(staging, Reader::Encoder, &path))?;
         let oid =
@@ -73,6 +74,7 @@ impl Server for Postgres {
 
     fn fetch(&self, delivery: &Delivery, duckdb: &mut DuckDb) -> Result<Fetched> {
         let columns = self.columns_of(delivery)?;
+        duckdb.load_spatial_for(&columns)?;
         let unwritable = || "cannot write the result to a temporary file";
         let file =
             tempfile::Builder::new().suffix(".csv").tempfile_in(duckdb.scratch()?).context(unwritable)?;

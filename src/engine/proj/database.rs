@@ -156,6 +156,7 @@ fn copy_out(path: &Path, duckdb: &mut DuckDb) -> Result<()> {
     struct Extension {
         install_path: String,
     }
+    duckdb.load_spatial()?;
     let query = "SELECT install_path FROM duckdb_extensions() WHERE extension_name = 'spatial'";
     let extension = duckdb.query::<Extension>(query)?.pop().map(|it| it.install_path).unwrap_or_default();
     let bytes = std::fs::read(extension)?;

@@ -169,6 +169,7 @@ fn semi_axes(ellipsoid: &Value) -> Option<[f64; 2]> {
 
 /// GDAL hands the `crs` member of a GeoJSON file to PROJ, and will not take it for a path or a URL.
 fn ask(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Answer>> {
+    duckdb.load_spatial()?;
     let path = duckdb.scratch()?.join("crs.geojson");
     let crs = json!({ "type": "name", "properties": { "name": definition } });
     std::fs::write(&path, json!({ "type": "FeatureCollection", "crs": crs, "features": [] }).to_string())?;

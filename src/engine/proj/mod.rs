@@ -120,6 +120,7 @@ fn is_equivalent(own: &Facts, official: &Facts, database: &Database, duckdb: &mu
         points.collect::<Vec<_>>().join(", "),
         if official.is_geographic { 1e-7 } else { 0.01 }
     );
+    duckdb.load_spatial()?;
     match duckdb.query::<duckdb::Row>(&query) {
         Ok(rows) => Ok(rows.is_empty()),
         // PROJ cannot compute with this projection, so only its code can be compared.

@@ -15,6 +15,9 @@ pub fn staged_rows(script: &Script, session: &mut Session) -> Result<Vec<String>
     let mut run = Run::new(session);
     let mut staged: Vec<String> = Vec::new();
     for step in script.steps.iter().filter(|_| script.engine != Engine::Duckdb) {
+        if step.on == Engine::Duckdb || matches!(step.action, Action::Stage(_)) {
+            run.duckdb.load_spatial()?;
+        }
         let done = match &step.action {
             Action::Stage(staging) if script.engine == Engine::Trino => trino::inserts(staging, run.duckdb)
                 .map(|inserts| staged.push(inserts.into_iter().map(|insert| insert + ";\n").collect())),

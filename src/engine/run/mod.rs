@@ -134,7 +134,8 @@ pub fn run(
         .iter()
         .any(|step| step.on == Engine::Duckdb || matches!(step.action, Action::Stage(_) | Action::Deliver(_)))
     {
-        run.duckdb.start()?;
+        let needs_spatial = true;
+        if needs_spatial { run.duckdb.load_spatial() } else { run.duckdb.start() }?;
     }
     if let Some(server) = run.server {
         server.begin(&plan.tables)?;

@@ -195,6 +195,7 @@ fn places_in(source: &Source, duckdb: &mut DuckDb, server: Option<&dyn Server>) 
     let place = |row: duckdb::Row| {
         Some(Place { at: (row["x"].as_f64()?, row["y"].as_f64()?), rows: row["rows"].as_u64()? })
     };
+    duckdb.load_spatial().ok()?;
     duckdb.query(&query).ok()?.into_iter().map(place).collect()
 }
 
@@ -215,6 +216,7 @@ fn ask(
     let scan = read::scan(source);
     let query = query(&read::geometry(source, "s", engine), &format!("{} AS s", scan.from));
     let Some(server) = server else {
+        duckdb.load_spatial().ok()?;
         scan.setup.iter().try_for_each(|statement| duckdb.execute(statement)).ok()?;
         return text_rows(duckdb, &query).ok();
     };

@@ -117,6 +117,7 @@ impl Trino {
 
 /// The statements that copy a file's rows to the cluster.
 pub fn inserts(staging: &Staging, duckdb: &mut DuckDb) -> Result<Vec<String>> {
+    duckdb.load_spatial_for(&staging.columns)?;
     let lines = rows_to_stage(staging);
     let instead = "load it into a table of the cluster, and read that with `table`";
     let size: Vec<super::duckdb::Row> =
@@ -219,6 +220,7 @@ impl Server for Trino {
         })?;
         file.flush().context(unwritable)?;
         let columns = typed(&stored);
+        duckdb.load_spatial_for(&columns)?;
         let mut query = transfer::import_to_duckdb(&path, &columns, longest_row);
         if let Some(reprojected) = &delivery.reprojection {
             let item = |(name, ty): &(String, Type)| match (quote::name(name), ty) {

@@ -27,6 +27,7 @@ struct Table {
 }
 
 pub fn geodatabase(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
+    examiner.duckdb.load_spatial()?;
     let call = GdalLayer::new("OpenFileGDB", None);
     let catalog = read::gdal_call(&table_file(path, 1), &call);
     let query = format!("SELECT ID AS number, Name AS name FROM {catalog}");

@@ -89,6 +89,7 @@ impl Layer {
             untyped: Vec::new(),
             misfits: Vec::new(),
         };
+        examiner.duckdb.load_spatial()?;
         let describe = |layer: &Self, duckdb: &mut DuckDb| {
             Described::all(&read::gdal_call(&layer.path, &layer.call), duckdb)
         };
@@ -256,6 +257,7 @@ fn unopened(error: duckdb::Error, call: &GdalLayer) -> Problem {
 }
 
 fn chosen_header(path: &Path, driver: &str, examiner: &mut Examiner) -> Result<Header> {
+    examiner.duckdb.load_spatial()?;
     // `ST_Read_Meta` offers a file to every driver, and crashes if none takes it.
     let call = GdalLayer::new(driver, None);
     match examiner.duckdb.execute(&format!("DESCRIBE FROM {}", read::gdal_call(path, &call))) {
