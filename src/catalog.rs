@@ -4,9 +4,11 @@ mod file;
 mod format;
 mod remote;
 
-pub use file::*;
-pub use format::*;
-pub use remote::*;
+pub use file::FileFacts;
+pub(crate) use file::*;
+pub(crate) use format::*;
+pub use remote::Remote;
+pub(crate) use remote::*;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -23,6 +25,7 @@ pub enum Location {
     Table(TableName),
 }
 
+/// A file, with the settings that it is read by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FileLocation {
     /// Usable from the current folder. May be a glob. For a remote source: its URL without secrets,
@@ -35,7 +38,7 @@ pub struct FileLocation {
 
 impl FileLocation {
     /// What `format=` says, else the extension.
-    pub fn format(&self) -> Option<Format> {
+    pub(crate) fn format(&self) -> Option<Format> {
         self.settings.get("format").map_or_else(|| Format::of_path(&self.path), |name| Format::named(name))
     }
 }
@@ -44,6 +47,7 @@ impl FileLocation {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TableName(pub Vec<String>);
 
+/// A source's columns, and what else was seen of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub columns: Vec<StoredColumn>,
@@ -62,6 +66,7 @@ pub struct Description {
     pub file: Option<FileFacts>,
 }
 
+/// A column of a file or a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredColumn {
     pub name: String,
@@ -71,6 +76,7 @@ pub struct StoredColumn {
     pub geometry: Option<GeometryFacts>,
 }
 
+/// What is known of a geometry column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GeometryFacts {
     pub crs: Option<Crs>,
@@ -82,7 +88,9 @@ pub struct GeometryFacts {
     pub geography: bool,
     /// The GeoParquet column that holds each value's bounding box.
     pub covering: Option<String>,
-    /// Has a valid, non-partial GiST index on the column itself.
+    /// The metadata of every file names that column. One that only has the usual name may be stale.
+    pub is_covering_declared: bool,
+    /// Has a valid, non-partial GiST index on the column itself, or on the one behind a view's.
     pub indexed: bool,
 }
 

@@ -5,9 +5,9 @@ const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     let thread = std::thread::Builder::new().name("mapc".into()).stack_size(STACK_BYTES);
-    match thread.spawn(mapc::cli::main) {
+    match thread.spawn(mapc::internals::main) {
         Ok(running) => running.join().unwrap_or(ExitCode::from(2)),
         // Where address space is rationed, ordinary files still fit the main thread's stack.
-        Err(_) => mapc::cli::main(),
+        Err(_) => mapc::internals::main(),
     }
 }

@@ -21,22 +21,22 @@ impl Span {
     }
 
     /// From the start of `self` to the end of `last`.
-    pub fn to(self, last: Span) -> Self {
+    pub(crate) fn to(self, last: Span) -> Self {
         Self { end: last.end, ..self }
     }
 
     /// The empty span just before `self`.
-    pub fn before(self) -> Self {
+    pub(crate) fn before(self) -> Self {
         Self { end: self.start, ..self }
     }
 
     /// The empty span just after `self`.
-    pub fn after(self) -> Self {
+    pub(crate) fn after(self) -> Self {
         Self { start: self.end, ..self }
     }
 
     /// Whether a cursor at `offset` touches the span.
-    pub fn touches(self, file: FileId, offset: usize) -> bool {
+    pub(crate) fn touches(self, file: FileId, offset: usize) -> bool {
         self.file == file && self.start <= offset && offset <= self.end
     }
 }
@@ -50,19 +50,19 @@ pub struct Text {
     pub path: Option<PathBuf>,
     pub content: String,
     /// Its relative paths start from the current folder, as in the tools whose YAML is imported.
-    pub paths_from_current_folder: bool,
+    pub(crate) paths_from_current_folder: bool,
     line_starts: Vec<usize>,
     masked: OnceLock<String>,
 }
 
 impl Text {
     /// The content as it may be shown, with the same offsets.
-    pub fn masked(&self) -> &str {
+    pub(crate) fn masked(&self) -> &str {
         self.masked.get_or_init(|| crate::secrets::mask(&self.content))
     }
 
     /// The folder that relative paths in this text start from.
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.path
             .as_deref()
             .filter(|_| !self.paths_from_current_folder)
@@ -71,12 +71,12 @@ impl Text {
     }
 
     /// The byte offset at which each line starts.
-    pub fn line_starts(&self) -> &[usize] {
+    pub(crate) fn line_starts(&self) -> &[usize] {
         &self.line_starts
     }
 
     /// The line that holds `offset`, counted from 0.
-    pub fn line_index(&self, offset: usize) -> usize {
+    pub(crate) fn line_index(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= offset) - 1
     }
 
@@ -112,7 +112,7 @@ impl Texts {
         &self.0[file.0]
     }
 
-    pub fn get_mut(&mut self, file: FileId) -> &mut Text {
+    pub(crate) fn get_mut(&mut self, file: FileId) -> &mut Text {
         &mut self.0[file.0]
     }
 
@@ -120,8 +120,20 @@ impl Texts {
         self.get(span.file).content.get(span.start..span.end).unwrap_or_default()
     }
 
+    /// The text at `span` on one short line, with its secrets masked.
+    pub(crate) fn excerpt(&self, span: Span) -> String {
+        const LONGEST: usize = 64;
+        let masked = self.get(span.file).masked().get(span.start..span.end).unwrap_or_default();
+        let line = masked.split_whitespace().collect::<Vec<_>>().join(" ");
+        if line.len() <= LONGEST {
+            line
+        } else {
+            format!("{}…", &line[..line.floor_char_boundary(LONGEST)])
+        }
+    }
+
     /// Whether no part of a secret is at `span`.
-    pub fn is_public(&self, span: Span) -> bool {
+    pub(crate) fn is_public(&self, span: Span) -> bool {
         self.get(span.file).masked().get(span.start..span.end).is_none_or(|shown| shown == self.slice(span))
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The type of a column or an expression.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     Bool,
@@ -35,12 +36,20 @@ impl Type {
         Self::List(Box::new(element))
     }
 
-    pub fn is_number(&self) -> bool {
+    /// The type of the values inside any lists.
+    pub(crate) fn innermost(&self) -> &Self {
+        match self {
+            Self::List(element) => element.innermost(),
+            _ => self,
+        }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
         matches!(self, Self::Int | Self::Float | Self::Decimal { .. })
     }
 
     /// Whether the checker must let it stand wherever any type may.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         matches!(self, Self::Null | Self::Unknown | Self::Error)
     }
 }
@@ -66,6 +75,7 @@ impl fmt::Display for Type {
     }
 }
 
+/// What runs a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Engine {
     Duckdb,
@@ -100,6 +110,6 @@ impl Engine {
 }
 
 /// Whether two names are the same; names ignore case.
-pub fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }

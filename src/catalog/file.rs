@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::TableName;
 use crate::types::Type;
 
+/// How to read a file that has been described.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileFacts {
     /// In reading order. A column that a part lacks is NULL there.
-    pub parts: Vec<FilePart>,
+    pub(crate) parts: Vec<FilePart>,
     /// By name, the columns that the files hold as text, whatever their type.
-    pub spellings: BTreeMap<String, Spelling>,
+    pub(crate) spellings: BTreeMap<String, Spelling>,
     /// Files that DuckDB cannot read as they are, so that `parts` names copies in the cache.
-    pub copied: Vec<FileStamp>,
+    pub(crate) copied: Vec<FileStamp>,
     /// If the source is a pattern or a folder.
-    pub pattern: Option<FilePattern>,
+    pub(crate) pattern: Option<FilePattern>,
     /// Which of several geometry columns the files call their main one.
-    pub primary_geometry: Option<String>,
+    pub(crate) primary_geometry: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use url::Url;
 
+/// Where a file is downloaded from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Remote {
-    pub links: Links,
+    pub(crate) links: Links,
     /// How long a download is used without asking the server again.
-    pub refresh: Option<Duration>,
-    pub headers: Vec<Header>,
+    pub(crate) refresh: Option<Duration>,
+    pub(crate) headers: Vec<Header>,
     /// Hosts that may get the headers, beside those that the program's own URLs name.
-    pub header_hosts: Vec<String>,
+    pub(crate) header_hosts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

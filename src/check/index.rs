@@ -84,11 +84,6 @@ impl Index {
     pub fn stage_at(&self, file: FileId, offset: usize) -> Option<&StageColumns> {
         innermost(&self.stages, |stage| stage.span, file, offset)
     }
-
-    /// Every occurrence of what is introduced at `definition`, that one included.
-    pub fn references(&self, definition: Span) -> impl Iterator<Item = &Occurrence> {
-        self.occurrences.iter().filter(move |occurrence| occurrence.symbol.definition == Some(definition))
-    }
 }
 
 fn innermost<T>(items: &[T], span: impl Fn(&T) -> Span, file: FileId, offset: usize) -> Option<&T> {

@@ -77,6 +77,7 @@ pub fn check(unit: Unit, catalog: &Catalog) -> Outcome {
     if unit.options.target == Some(Engine::Trino) && checker.errors == 0 {
         checker.fit_to_trino();
     }
+    checker.warn_of_all_pairs();
     checker.note_unseen_sources();
     Outcome { program: checker.program, diagnostics: checker.diagnostics, index: checker.index }
 }

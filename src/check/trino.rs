@@ -1,35 +1,24 @@
 //! What Trino cannot do, or cannot do as the other engines do, each with what to write instead.
 
-use std::collections::HashSet;
-
 use super::Checker;
-use crate::catalog::Location;
 use crate::crs::Crs;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::functions::{AggregateFunction, Slot};
 use crate::ir::*;
+use crate::plan::liveness::{Live, Liveness};
 use crate::text::Span;
 use crate::types::{Engine, Type};
 
 const ELSEWHERE: &str = "or run this mapping on DuckDB or PostGIS";
 
-/// Functions that compare their arguments, or the items of their lists.
-const COMPARING: [&str; 4] = ["nullif", "list_contains", "list_position", "list_distinct"];
-
 impl Checker<'_> {
     pub(super) fn fit_to_trino(&mut self) {
-        let (mut refusals, mut with_geometry) = (Vec::new(), HashSet::new());
-        // Twice, since a later reader decides what an earlier one is given. Nothing is reported twice.
-        for mapping in self.program.mappings.iter().chain(&self.program.mappings) {
-            let mut survey = Survey {
-                program: &self.program,
-                mapping,
-                inputs: Vec::new(),
-                used: HashSet::new(),
-                with_geometry: &mut with_geometry,
-                refusals: &mut refusals,
-            };
+        let (program, mut refusals) = (&self.program, Vec::new());
+        let liveness = Liveness::of(program);
+        for (index, mapping) in program.mappings.iter().enumerate() {
+            let mut survey = Survey { program, mapping, used: &liveness.used, refusals: &mut refusals };
             survey.mapping();
+            liveness.mappings.get(&index).into_iter().flatten().for_each(|input| survey.input(input));
         }
         refusals.into_iter().for_each(|refusal| self.report(refusal));
     }
@@ -38,18 +27,8 @@ impl Checker<'_> {
 struct Survey<'a, 'r> {
     program: &'a Program,
     mapping: &'a Mapping,
-    inputs: Vec<&'a Input>,
-    used: HashSet<ColumnId>,
-    /// The outputs whose geometry is kept, which is then reprojected for each reader, needed or not.
-    with_geometry: &'r mut HashSet<String>,
+    used: &'a Live,
     refusals: &'r mut Vec<Diagnostic>,
-}
-
-fn innermost(ty: &Type) -> &Type {
-    match ty {
-        Type::List(element) => innermost(element),
-        _ => ty,
-    }
 }
 
 impl<'a> Survey<'a, '_> {
@@ -59,29 +38,11 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn mapping(&mut self) {
-        match &self.mapping.body {
-            Body::Pipeline { pipeline, output } => {
-                self.output(output);
-                self.pipeline(pipeline);
-            }
-            Body::Sql(variants) => {
-                let own = variants.iter().filter(|sql| sql.engine == Engine::Trino);
-                for part in own.flat_map(|sql| &sql.parts) {
-                    if let RawPart::Placeholder(input) = part
-                        && !matches!(input.relation, Relation::Source(_))
-                    {
-                        self.used.extend(input.columns.iter().map(|(id, _)| *id).chain(input.geom));
-                        self.input(input);
-                    }
-                }
-                return;
-            }
-        }
+        let Body::Pipeline { pipeline, output } = &self.mapping.body else { return };
+        self.output(output);
+        self.pipeline(pipeline);
         if self.mapping.assumes_metres {
             self.metric(Metric::AssumedMetres, self.mapping.span);
-        }
-        for input in std::mem::take(&mut self.inputs) {
-            self.input(input);
         }
     }
 
@@ -90,28 +51,18 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn input(&mut self, input: &Input) {
-        let has_geometry = |id: &ColumnId| *innermost(&self.program.column(*id).ty) == Type::Geometry;
-        let geometries: Vec<_> =
-            input.columns.iter().map(|(id, _)| *id).filter(has_geometry).chain(input.geom).collect();
-        let mut reads_geometry = geometries.iter().any(|id| self.used.contains(id));
-        let (name, crs) = match input.relation {
-            Relation::Source(index) => {
-                let source = &self.program.sources[index];
-                if matches!(source.location, Location::File(_)) {
-                    return;
-                }
-                (&source.name, source.crs())
-            }
-            Relation::Mapping(index) | Relation::Rejects { mapping: index, .. } => {
-                let earlier = &self.program.mappings[index];
-                // Rejects have all that the rest of their pipeline needs.
-                let is_rejects = matches!(input.relation, Relation::Rejects { .. });
-                self.with_geometry.extend(reads_geometry.then(|| earlier.name.clone()));
-                reads_geometry =
-                    !geometries.is_empty() && (is_rejects || self.with_geometry.contains(&earlier.name));
-                (&earlier.name, earlier.crs.as_ref())
-            }
+        // Files are read elsewhere, and a raw statement takes a table as it is.
+        let is_table = self.program.table_of(input).is_some();
+        if matches!(input.relation, Relation::Source(_))
+            && (!is_table || matches!(self.mapping.body, Body::Sql(_)))
+        {
+            return;
+        }
+        let is_geometry = |id: &ColumnId| {
+            self.used.contains(id) && *self.program.column(*id).ty.innermost() == Type::Geometry
         };
+        let reads_geometry = input.columns.iter().map(|(id, _)| id).chain(&input.geom).any(is_geometry);
+        let (name, crs) = (self.program.name_of(&input.relation), self.program.crs_of(&input.relation));
         if let Some(working) = self.mapping.crs.as_ref().filter(|_| reads_geometry && self.is_elsewhere(crs))
         {
             let what = format!("reproject `{name}` to {}", working.name());
@@ -119,8 +70,7 @@ impl<'a> Survey<'a, '_> {
         }
         for (id, column) in &input.columns {
             let Column { ty, origin, .. } = self.program.column(*id);
-            if *ty == Type::Unknown && self.used.contains(id) && matches!(input.relation, Relation::Source(_))
-            {
+            if *ty == Type::Unknown && self.used.contains(id) && is_table {
                 let what = format!("read `{column}` of `{name}` without knowing its type");
                 self.refuse(
                     *origin,
@@ -132,28 +82,19 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn output(&mut self, output: &Output) {
-        for column in &output.columns {
-            match column {
-                OutputColumn::Named { id, .. } => _ = self.used.insert(*id),
-                OutputColumn::Unseen { .. } => self.refuse(
-                    self.mapping.span,
-                    "carry columns that were not seen",
-                    "add `--db trino://…`, list the columns with `project`",
-                ),
-            }
+        if output.named().count() < output.columns.len() {
+            let instead = "add `--db trino://…`, list the columns with `project`";
+            self.refuse(self.mapping.span, "carry columns that were not seen", instead);
         }
         for Destination { target, crs, span } in &output.destinations {
-            self.with_geometry.insert(output.name.clone());
             if matches!(target, Target::Table { .. }) && crs.is_some() && self.is_elsewhere(crs.as_ref()) {
                 self.refuse(*span, "reproject rows for a table", "remove this `crs=`, write to a file");
             }
         }
     }
 
-    /// Last step first, so that each knows which of its columns are read.
     fn pipeline(&mut self, pipeline: &'a Pipeline) {
-        self.inputs.push(&pipeline.input);
-        for step in pipeline.steps.iter().rev() {
+        for step in &pipeline.steps {
             match &step.kind {
                 StepKind::Match(matching) => self.matching(matching, step.span),
                 StepKind::Derive(columns) => columns.iter().for_each(|(_, value)| self.expr(value)),
@@ -170,22 +111,19 @@ impl<'a> Survey<'a, '_> {
                     by.iter().for_each(|key| self.key(key));
                     rejects.iter().for_each(|output| self.output(output));
                 }
-                StepKind::Append { input, columns } => {
-                    self.inputs.push(input);
+                StepKind::Append { columns, .. } => {
                     let read: Vec<_> =
                         columns.iter().filter(|column| self.used.contains(&column.id)).collect();
                     read.into_iter()
                         .flat_map(|column| [&column.own, &column.appended])
                         .for_each(|it| self.expr(it));
                 }
-                StepKind::Explode { whole, .. } => _ = self.used.insert(*whole),
-                StepKind::Number(_) | StepKind::Limit(_) => {}
+                StepKind::Explode { .. } | StepKind::Number(_) | StepKind::Limit(_) => {}
             }
         }
     }
 
     fn matching(&mut self, step: &'a Match, span: Span) {
-        self.inputs.push(&step.candidates);
         step.filter.iter().chain(step.pairing.condition()).for_each(|condition| self.expr(condition));
         step.pairing.aggregates().iter().for_each(|(_, aggregate)| self.aggregate(aggregate));
         match step.pairing.reduction() {
@@ -197,7 +135,6 @@ impl<'a> Survey<'a, '_> {
             self.output(output);
         }
         let Some(pair) = &step.geometry else { return };
-        self.used.extend([pair.row, pair.candidate]);
         if !matches!(step.pairing, Pairing::Spatial { .. }) || self.used.contains(&pair.overlap) {
             self.metric(pair.metric, span);
         }
@@ -257,7 +194,7 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn compared(&mut self, value: &Expr) {
-        if let ty @ (Type::Json | Type::Geometry) = innermost(&value.ty) {
+        if let ty @ (Type::Json | Type::Geometry) = value.ty.innermost() {
             self.refuse(
                 value.span,
                 format!("compare {ty} values here"),
@@ -267,7 +204,7 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn as_json(&mut self, value: &Expr) {
-        if *innermost(&value.ty) == Type::Geometry {
+        if *value.ty.innermost() == Type::Geometry {
             self.refuse(
                 value.span,
                 "write geometry as JSON",
@@ -282,16 +219,8 @@ impl<'a> Survey<'a, '_> {
 
     fn part(&mut self, expr: &'a Expr) {
         match &expr.kind {
-            ExprKind::Column(id) => _ = self.used.insert(*id),
             ExprKind::Measure { metric, .. } => self.metric(*metric, expr.span),
-            ExprKind::Scalar { pipeline, value } => {
-                self.used.insert(*value);
-                self.pipeline(pipeline);
-            }
-            ExprKind::Lookup { table, .. } => {
-                self.inputs.push(&table.input);
-                self.used.extend([table.key, table.value]);
-            }
+            ExprKind::Scalar { pipeline, .. } => self.pipeline(pipeline),
             ExprKind::Binary { left: value, .. } | ExprKind::In { value, .. } if expr.ty == Type::Bool => {
                 self.ordered(value);
                 if value.ty == Type::Json {
@@ -319,10 +248,10 @@ impl<'a> Survey<'a, '_> {
                         self.as_json(argument);
                     }
                 }
-                if let Some(first) = arguments.first().filter(|_| COMPARING.contains(&overload.name)) {
+                if let Some(first) = arguments.first().filter(|_| overload.compares) {
                     self.compared(first);
                 }
-                if matches!(overload.name, "nullif" | "greatest" | "least") {
+                if overload.orders {
                     self.ordered(&arguments[0]);
                 }
             }

@@ -1,5 +1,7 @@
 //! The words of the language, which the checker accepts and editors offer.
 
+use std::fmt;
+
 use crate::types::same_name;
 
 /// A stage, a kind of match, a form of reduce or a declaration.
@@ -37,9 +39,32 @@ pub fn find(words: &'static [Word], name: &str) -> Option<&'static Word> {
     words.iter().find(|word| same_name(word.name, name))
 }
 
-/// Whether `reduce FORM` may follow `match KIND`.
-pub fn is_compatible(kind: &str, form: &str) -> bool {
-    !same_name(form, "idw") || same_name(kind, "nearest")
+/// An enum for the checker to match on, and the list of its words.
+macro_rules! choices {
+    ($choice:ident, $words:ident: $($variant:ident = $word:expr,)+) => {
+        #[derive(Clone, Copy, PartialEq)]
+        pub enum $choice {
+            $($variant,)+
+        }
+
+        pub const $words: &[Word] = &[$($word,)+];
+
+        impl $choice {
+            pub fn named(name: &str) -> Option<Self> {
+                [$(Self::$variant,)+].into_iter().find(|choice| same_name(choice.word().name, name))
+            }
+
+            pub fn word(self) -> &'static Word {
+                &$words[self as usize]
+            }
+        }
+
+        impl fmt::Display for $choice {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str(self.word().name)
+            }
+        }
+    };
 }
 
 const fn word(name: &'static str, doc: &'static str, settings: &'static [Setting]) -> Word {
@@ -68,23 +93,38 @@ const COERCE: Setting =
     setting("coerce", Value::Bool, "Whether text that must equal a number is read as one.");
 const UNMATCHED: &[Setting] = &[KEEP_UNMATCHED, REJECTS];
 
-pub const MATCH_KINDS: &[Word] = &[
-    word("nearest", "The `k` closest candidates.", &[K, MAX_DISTANCE, METRIC, KEEP_UNMATCHED, REJECTS]),
-    word(
+choices! {
+    MatchKind, MATCH_KINDS:
+    Nearest = word(
+        "nearest",
+        "The `k` closest candidates.",
+        &[K, MAX_DISTANCE, METRIC, KEEP_UNMATCHED, REJECTS],
+    ),
+    Within = word(
         "within",
         "Candidates at most `max_distance` away.",
         &[MAX_DISTANCE, METRIC, KEEP_UNMATCHED, REJECTS],
     ),
-    word("intersects", "Candidates that the row touches or overlaps.", UNMATCHED),
-    word("contains", "Candidates that the row contains.", UNMATCHED),
-    word("inside", "Candidates that the row lies inside.", UNMATCHED),
-    word(
+    Intersects = word("intersects", "Candidates that the row touches or overlaps.", UNMATCHED),
+    Contains = word("contains", "Candidates that the row contains.", UNMATCHED),
+    Inside = word("inside", "Candidates that the row lies inside.", UNMATCHED),
+    Key = word(
         "key",
         "Candidates with equal values: `on base.category = code`.",
         &[JOIN, COERCE, KEEP_UNMATCHED, REJECTS],
     ),
-    word("custom", "Candidates for which the `on` condition holds.", UNMATCHED),
-];
+    Custom = word("custom", "Candidates for which the `on` condition holds.", UNMATCHED),
+}
+
+impl MatchKind {
+    /// Whether it pairs by geometry, and not by an `on` condition.
+    pub fn is_spatial(self) -> bool {
+        match self {
+            Self::Nearest | Self::Within | Self::Intersects | Self::Contains | Self::Inside => true,
+            Self::Key | Self::Custom => false,
+        }
+    }
+}
 
 const IDW: &[Setting] = &[
     setting("power", Value::Number, "How fast weight falls with distance; 2 by default."),
@@ -95,12 +135,20 @@ pub const CLASHES: &[&str] = &["replace", "rename"];
 const CLASH: Setting =
     setting("clash", Value::OneOf(CLASHES), "`rename` adds `name_1` where the row has a `name` already.");
 
-pub const REDUCE_FORMS: &[Word] = &[
-    word("none", "A row per pair. Unmatched rows are dropped.", &[CLASH]),
-    word("first", "The first candidate: by `by`, then distance, then key.", &[CLASH]),
-    word("agg", "Aggregates over the candidates.", &[CLASH]),
-    word("idw", "Inverse distance weighting over the nearest candidates.", IDW),
-];
+choices! {
+    ReduceForm, REDUCE_FORMS:
+    None = word("none", "A row per pair. Unmatched rows are dropped.", &[CLASH]),
+    First = word("first", "The first candidate: by `by`, then distance, then key.", &[CLASH]),
+    Agg = word("agg", "Aggregates over the candidates.", &[CLASH]),
+    Idw = word("idw", "Inverse distance weighting over the nearest candidates.", IDW),
+}
+
+impl ReduceForm {
+    /// `kind` is `None` where the match has no valid one.
+    pub fn may_follow(self, kind: Option<MatchKind>) -> bool {
+        self != Self::Idw || kind == Some(MatchKind::Nearest)
+    }
+}
 
 pub const PLACES: &[&str] = &["same", "last"];
 const PLACE: Setting = setting("place", Value::OneOf(PLACES), "Where a replaced column stands afterwards.");

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::console::counted;
 use super::database::DatabaseArgs;
-use super::input::{Settings, engine_parser};
+use super::input::{ProgramArgs, engine_parser};
 use super::{Console, Status};
 use crate::catalog::Location;
 use crate::diagnostics::{Diagnostic, Severity, Style};
@@ -33,7 +33,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: ProgramArgs,
 
     #[command(flatten)]
     database: DatabaseArgs,

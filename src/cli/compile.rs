@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::database::DatabaseArgs;
 use super::fetch::{self, Fetcher};
+use super::fitting::ServerArgs;
 use super::input::Input;
 use super::{Console, Status, failure};
 use crate::diagnostics::{Code, Diagnostic};
-use crate::engine::{Error, Result, Session, run};
+use crate::engine::{Result, Session, run};
 use crate::sql::{Options, print, quote};
 use crate::types::Engine;
 
@@ -28,6 +29,9 @@ pub struct Args {
     #[command(flatten)]
     database: DatabaseArgs,
 
+    #[command(flatten)]
+    server: ServerArgs,
+
     /// Have the script write to this file instead of the mappings' `into`
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -38,13 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<Status> {
-    let connected = args.database.database()?.map(|database| database.engine());
-    let engine = args.target.or(connected).unwrap_or(Engine::Duckdb);
-    if let Some(connected) = connected.filter(|&connected| connected != engine) {
-        let message =
-            format!("`--target` is {}, but `--db` names a {} database", engine.name(), connected.title());
-        return Err(Error::system(message).help("leave one of them out"));
-    }
+    let engine = args.database.engine_for(args.target)?;
     let mut session = args.database.read_only_session()?;
     let project = args.input.load(Some(engine), args.output.as_deref(), &session)?;
     let texts = project.texts.clone();
@@ -67,7 +65,8 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
     let expected = fetch::expected_files(&program, engine)?;
 
     let mut options = Options::new(engine);
-    let printed = run::plan(program.clone(), &mut options, &mut session).and_then(|plan| {
+    args.server.apply(&mut options)?;
+    let printed = run::job(program.clone(), &mut options, &mut session).and_then(|plan| {
         let staged_rows = run::staged_rows(&plan.script, &mut session)?;
         Ok(print::script(&plan, &options, &args.input.name(), &staged_rows))
     });

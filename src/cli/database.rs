@@ -1,7 +1,8 @@
 //! The `--db` option.
 
-use crate::engine::postgres::Settings;
-use crate::engine::{Database, Result, Session, duckdb};
+use crate::engine::postgres::ConnectionParameters;
+use crate::engine::{Database, Error, Result, Session, duckdb};
+use crate::types::Engine;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct DatabaseArgs {
@@ -19,11 +20,21 @@ impl DatabaseArgs {
         self.db.as_deref().filter(|address| !address.is_empty()).map(Database::parse).transpose()
     }
 
+    /// The `target` that was asked for, which the database must not contradict.
+    pub fn engine_for(&self, target: Option<Engine>) -> Result<Engine> {
+        let connected = self.database()?.map(|database| database.engine());
+        let engine = target.or(connected).unwrap_or(Engine::Duckdb);
+        let Some(other) = connected.filter(|&connected| connected != engine) else { return Ok(engine) };
+        let message =
+            format!("`--target` is {}, but `--db` names a {} database", engine.name(), other.title());
+        Err(Error::system(message).help("leave one of them out"))
+    }
+
     /// Tells one database from another, and holds no password.
     pub fn identity(&self) -> String {
         let address = self.db.as_deref().unwrap_or_default();
-        if Settings::recognises(address) {
-            let Ok(settings) = Settings::resolve(address) else { return String::new() };
+        if ConnectionParameters::recognises(address) {
+            let Ok(settings) = ConnectionParameters::resolve(address) else { return String::new() };
             let place = ["host", "hostaddr", "port", "dbname", "user", "options"];
             return place.map(|key| settings.get(key).unwrap_or_default()).join(" ");
         }

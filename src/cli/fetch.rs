@@ -14,7 +14,7 @@ use crate::engine::run::{self, Failure};
 use crate::engine::{Error, Session};
 use crate::ir::Program;
 use crate::project::Project;
-use crate::sql::read;
+use crate::sql::duckdb::read;
 use crate::types::Engine;
 
 /// Why a program did not get as far as running.

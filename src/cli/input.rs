@@ -16,12 +16,12 @@ pub struct Input {
     file: Option<PathBuf>,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: ProgramArgs,
 }
 
 /// All but the path, of which `check` takes several.
 #[derive(Clone, Debug, clap::Args)]
-pub struct Settings {
+pub struct ProgramArgs {
     /// The program's text, in place of a file
     #[arg(short = 'e', long = "eval", value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<String>,
@@ -58,7 +58,7 @@ pub fn engine_parser() -> impl TypedValueParser<Value = Engine> {
         .try_map(|name| Engine::named(&name).ok_or("no such engine"))
 }
 
-impl Settings {
+impl ProgramArgs {
     /// The text after `-e`.
     fn text(&self) -> Option<Entry> {
         self.text.clone().map(|content| Entry::Text { name: "<-e>".into(), content })
@@ -135,7 +135,7 @@ impl Input {
     pub fn load(&self, target: Option<Engine>, output: Option<&Path>, session: &Session) -> Result<Project> {
         let entry = match self.settings.text() {
             Some(text) => text,
-            None => Settings::entry(self.file.as_deref().unwrap_or(Path::new("-")))?,
+            None => ProgramArgs::entry(self.file.as_deref().unwrap_or(Path::new("-")))?,
         };
         self.settings.load(entry, target, output, session)
     }

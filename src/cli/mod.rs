@@ -9,12 +9,14 @@ mod database;
 mod explain;
 mod failure;
 mod fetch;
+mod fitting;
 mod fmt;
 mod init;
 pub mod input;
 mod lsp;
 mod man;
 mod migrate;
+mod plan;
 mod preview;
 mod run;
 mod schema;
@@ -36,6 +38,7 @@ use crate::engine::{ErrorKind, Result};
   mapc init town                                  make a project that runs at once
   mapc check shade.map                            report every mistake
   mapc preview shade.map                          see its matches on a map
+  mapc plan shade.map                             see how it would run
   mapc run shade.map -o shade.gpkg                run it on DuckDB
   mapc run shade.map --db postgres://gis@db/city  run it on PostGIS
   mapc compile shade.map --target postgis         print a script for psql
@@ -55,6 +58,7 @@ enum Command {
     Init(init::Args),
     Check(check::Args),
     Preview(preview::Args),
+    Plan(plan::Args),
     Run(run::Args),
     Compile(compile::Args),
     Schema(schema::Args),
@@ -72,6 +76,7 @@ impl Command {
             Self::Check(args) => check::run(args, console),
             Self::Init(args) => init::run(args, console),
             Self::Preview(args) => preview::run(args, console),
+            Self::Plan(args) => plan::run(args, console),
             Self::Run(args) => run::run(args, console),
             Self::Compile(args) => compile::run(args, console),
             Self::Schema(args) => schema::run(args, console),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::console::counted;
 use super::database::DatabaseArgs;
-use super::input::Settings;
+use super::input::ProgramArgs;
 use super::{Console, Status};
 use crate::catalog::{Location, Unreadable};
 use crate::engine::schema_file::SchemaFile;
@@ -22,7 +22,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: ProgramArgs,
 
     #[command(flatten)]
     database: DatabaseArgs,

@@ -41,11 +41,11 @@ impl fmt::Display for Helmert {
 pub struct DatumShift {
     pub from: Crs,
     pub to: Crs,
-    pub method: ShiftMethod,
+    pub(crate) method: ShiftMethod,
     /// The two CRSs as PROJ strings that leave PROJ no choice, where it would have one.
-    pub pinned: Option<[String; 2]>,
+    pub(crate) pinned: Option<[String; 2]>,
     /// Longitudes and latitudes at which a server's own choice can be compared with that.
-    pub probes: Vec<(f64, f64)>,
+    pub(crate) probes: Vec<(f64, f64)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

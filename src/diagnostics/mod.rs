@@ -1,16 +1,16 @@
 //! What mapc says about a text: a code, labelled spans, help and fixes.
 
 mod codes;
-mod reference;
+pub(crate) mod reference;
 mod render;
 
 pub use codes::{Code, Explanation};
-pub use reference::reference;
 pub use render::{Style, render};
 
 use crate::secrets::mask;
 use crate::text::{Span, Texts};
 
+/// Only an error keeps a program from running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Note,
@@ -18,6 +18,7 @@ pub enum Severity {
     Error,
 }
 
+/// Words that point at a span.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Label {
     pub span: Span,
@@ -31,6 +32,7 @@ pub struct Edit {
     pub replacement: String,
 }
 
+/// Edits that would put a mistake right.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
     pub title: String,
@@ -39,6 +41,7 @@ pub struct Fix {
     pub certain: bool,
 }
 
+/// A mistake, a warning or a note, at its place in a text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub code: Code,
@@ -52,7 +55,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// The severity is that of the code.
-    pub fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
         Self {
             code,
             severity: code.severity(),
@@ -65,29 +68,34 @@ impl Diagnostic {
     }
 
     /// Sets the words under the primary span.
-    pub fn label(mut self, message: impl Into<String>) -> Self {
+    pub(crate) fn label(mut self, message: impl Into<String>) -> Self {
         self.primary.message = message.into();
         self
     }
 
     /// Points at a second place that explains the first.
-    pub fn also(mut self, span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn also(mut self, span: Span, message: impl Into<String>) -> Self {
         self.secondary.push(Label { span, message: message.into() });
         self
     }
 
-    pub fn help(mut self, help: impl Into<String>) -> Self {
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
     }
 
     /// Adds a fix that cannot be wrong.
-    pub fn fix(self, title: impl Into<String>, span: Span, replacement: impl Into<String>) -> Self {
+    pub(crate) fn fix(self, title: impl Into<String>, span: Span, replacement: impl Into<String>) -> Self {
         self.with_fix(title.into(), Edit { span, replacement: replacement.into() }, true)
     }
 
     /// Adds a fix that a person should confirm.
-    pub fn suggest(self, title: impl Into<String>, span: Span, replacement: impl Into<String>) -> Self {
+    pub(crate) fn suggest(
+        self,
+        title: impl Into<String>,
+        span: Span,
+        replacement: impl Into<String>,
+    ) -> Self {
         self.with_fix(title.into(), Edit { span, replacement: replacement.into() }, false)
     }
 
@@ -129,7 +137,7 @@ impl Diagnostic {
 }
 
 /// The candidate that `typed` most likely misspells, if one is close enough.
-pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let allowed = (typed.chars().count() / 3).max(1);
     candidates

@@ -15,6 +15,7 @@ use crate::text::{FileId, Span, Texts};
 /// A diagnostic on a longer line is shown without that line.
 const LONGEST_LINE_SHOWN: usize = 1000;
 
+/// How diagnostics are written out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Human {
@@ -28,13 +29,14 @@ pub enum Style {
     Github,
 }
 
+/// The diagnostics as one report. `texts` are those that their spans point into.
 pub fn render(diagnostics: &[Diagnostic], texts: &Texts, style: Style) -> String {
     style.join(diagnostics.iter().map(|diagnostic| style.render(diagnostic, texts)).collect())
 }
 
 impl Style {
     /// One diagnostic, as a part for [`Style::join`].
-    pub fn render(self, diagnostic: &Diagnostic, texts: &Texts) -> String {
+    pub(crate) fn render(self, diagnostic: &Diagnostic, texts: &Texts) -> String {
         let diagnostic = &diagnostic.masked(texts);
         match self {
             Self::Human { color } => human(diagnostic, texts, color),
@@ -44,7 +46,7 @@ impl Style {
         }
     }
 
-    pub fn join(self, parts: Vec<String>) -> String {
+    pub(crate) fn join(self, parts: Vec<String>) -> String {
         match self {
             Self::Json if parts.is_empty() => "[]\n".into(),
             Self::Json => format!("[\n{}\n]\n", parts.join(",\n")),

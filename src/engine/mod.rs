@@ -1,23 +1,24 @@
 //! Describes sources, runs scripts and publishes their output: the only code that touches a
 //! database or the network.
 
-pub mod cache;
+pub(crate) mod cache;
 pub mod duckdb;
 mod error;
-pub mod files;
-pub mod interrupt;
-pub mod postgres;
-pub mod proj;
-pub mod remote;
+pub(crate) mod files;
+pub(crate) mod interrupt;
+pub(crate) mod postgres;
+pub(crate) mod proj;
+pub(crate) mod remote;
 pub mod run;
-pub mod schedule;
-pub mod schema_file;
-pub mod scratch;
-mod server;
+pub(crate) mod schedule;
+pub(crate) mod schema_file;
+pub(crate) mod scratch;
+pub(crate) mod server;
 mod session;
 mod table_names;
-pub mod trino;
+pub(crate) mod trino;
 
-pub use error::{Context, Error, ErrorKind, Result};
-pub use server::Server;
+pub(crate) use error::Context;
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use server::Server;
 pub use session::{Database, Session};

@@ -206,6 +206,7 @@ impl Column {
                 .map(|&(_, shape)| shape),
             geography: self.geography,
             covering: None,
+            is_covering_declared: false,
             indexed: self.indexed,
         });
         StoredColumn { name: self.name.clone(), ty, stored_as: self.stored_as.clone(), geometry }

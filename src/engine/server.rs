@@ -25,6 +25,11 @@ pub trait Server {
         None
     }
 
+    /// Fails unless work tables can be made in the schema that the user asked for.
+    fn check_work_schema(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Has `report` told what percentage of each statement is done, if the server says.
     fn report_progress(&mut self, _report: Box<dyn Fn(Option<f64>)>) {}
 

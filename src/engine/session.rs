@@ -24,7 +24,7 @@ impl Database {
         let is_extension = |known: &&str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
         if trino::Address::recognises(address) {
             Ok(Self::Trino(address.into()))
-        } else if postgres::Settings::recognises(address) {
+        } else if postgres::ConnectionParameters::recognises(address) {
             Ok(Self::Postgres(address.into()))
         } else if !address.contains("://") && ["duckdb", "ddb", "db"].iter().any(is_extension) {
             Ok(Self::Duckdb(path.into()))
@@ -45,12 +45,14 @@ impl Database {
     }
 }
 
+/// DuckDB, started when first needed, and perhaps a connection to a server.
 pub struct Session {
-    pub duckdb: DuckDb,
-    pub server: Option<Box<dyn Server>>,
+    pub(crate) duckdb: DuckDb,
+    pub(crate) server: Option<Box<dyn Server>>,
 }
 
 impl Session {
+    /// Connects to the database, if one is given. Without one, programs run on DuckDB in memory.
     pub fn open(database: Option<Database>, mut settings: duckdb::Settings) -> Result<Self> {
         let mut server: Option<Box<dyn Server>> = None;
         match database {

@@ -12,7 +12,7 @@ use crate::types::Engine;
 impl Session {
     /// Each name in full, as it is found once the `written` tables exist. With no database, only the
     /// schema file in or above `folder` can say, and only of names without a schema.
-    pub fn full_names(
+    pub(crate) fn full_names(
         &self,
         read: &[TableName],
         written: &[TableName],

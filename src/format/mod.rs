@@ -12,14 +12,14 @@ use crate::text::FileId;
 use printer::Printer;
 
 /// Prints a tree so that it parses back to the same tree, with all its comments.
-pub fn file(file: &ast::File) -> String {
+pub(crate) fn file(file: &ast::File) -> String {
     let mut printer = Printer::new(&file.trivia);
     printer.file(file);
     printer.finish()
 }
 
 /// Prints one expression.
-pub fn expr(expr: &ast::Expr) -> String {
+pub(crate) fn expr(expr: &ast::Expr) -> String {
     let mut printer = Printer::new(&[]);
     printer.expr(expr);
     printer.finish()

@@ -26,17 +26,23 @@ type Outcome<T> = Result<T, Box<Diagnostic>>;
 /// Reads a file that the YAML names, such as an `sql_file`.
 pub type Load<'a> = &'a dyn Fn(&Path) -> io::Result<String>;
 
+/// What became of the YAML.
 #[derive(Debug, Default)]
 pub struct Imported {
     /// Holds whatever converted; a mapping that failed is left out, and has an error.
-    pub file: ast::File,
+    pub(crate) file: ast::File,
     pub diagnostics: Vec<Diagnostic>,
     pub report: Vec<Entry>,
 }
 
 impl Imported {
+    /// Whatever converted, as `.map` text.
+    pub fn text(&self) -> String {
+        crate::format::file(&self.file)
+    }
+
     /// Forgets the mappings that failed, if all that are `wanted` are among the others.
-    pub fn narrow_to(&mut self, wanted: &[String]) {
+    pub(crate) fn narrow_to(&mut self, wanted: &[String]) {
         let is_here = |name: &String| {
             self.file
                 .items
@@ -50,13 +56,13 @@ impl Imported {
     }
 }
 
-pub fn is_yaml(path: &Path) -> bool {
+pub(crate) fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
 }
 
 /// Converts `file`, whose format is told from its content. `config` is MDP's main config. Files
 /// read through `load` are added to `texts`.
-pub fn import(texts: &mut Texts, file: FileId, config: Option<FileId>, load: Load) -> Imported {
+pub(crate) fn import(texts: &mut Texts, file: FileId, config: Option<FileId>, load: Load) -> Imported {
     migrate(texts, &[file], config, load, Path::new(""))
 }
 

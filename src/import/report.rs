@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::text::FileId;
 use crate::types::Engine;
 
+/// How far a mapping converted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
     Converted,
@@ -18,10 +19,10 @@ pub enum Status {
 }
 
 impl Status {
-    pub const WORDS: [&str; 5] = ["converted", "tied", "unfinished", "skipped", "failed"];
+    pub(crate) const WORDS: [&str; 5] = ["converted", "tied", "unfinished", "skipped", "failed"];
 
     /// Its column in the report.
-    pub fn word(&self) -> &'static str {
+    pub(crate) fn word(&self) -> &'static str {
         match self {
             Self::Converted => "converted",
             Self::Tied(_) => "tied",

@@ -2,7 +2,7 @@
 //! branches of a `CASE` and a function's arguments have the types that their SQL expects.
 
 use super::{ColumnId, Input, Metric, Pipeline};
-use crate::functions::{AggregateFunction, Overload};
+use crate::functions::{AggregateFunction, Overload, Role};
 pub use crate::syntax::ast::Operator;
 use crate::text::Span;
 use crate::types::{Engine, Type};
@@ -181,12 +181,33 @@ impl Expr {
         self.any(|expr| matches!(expr.kind, ExprKind::Sql(_) | ExprKind::EngineCall { .. }))
     }
 
+    /// Whether bad data is likely to make an engine fail in it.
+    pub fn can_fail(&self) -> bool {
+        let parses =
+            |value: &Expr| matches!(value.ty, Type::Text | Type::Unknown) && !value.columns().is_empty();
+        self.holds_raw_sql()
+            || self.any(|it| matches!(&it.kind, ExprKind::Cast { value, lenient: false } if parses(value)))
+    }
+
+    pub fn looks_up(&self) -> bool {
+        self.any(|expr| matches!(expr.kind, ExprKind::Lookup { .. }))
+    }
+
+    /// Whether it is a spatial predicate that holds only for shapes that meet.
+    pub fn needs_contact(&self) -> bool {
+        matches!(&self.kind, ExprKind::Call { overload, .. } if overload.role == Role::Relates && overload.name != "st_disjoint")
+    }
+
     /// The conditions that `and` joins, in order; or just itself.
     pub fn conjuncts(&self) -> Vec<&Expr> {
+        self.terms(Operator::And)
+    }
+
+    pub fn terms(&self, joiner: Operator) -> Vec<&Expr> {
         match &self.kind {
-            ExprKind::Binary { operator: Operator::And, left, right } => {
-                let mut all = left.conjuncts();
-                all.extend(right.conjuncts());
+            ExprKind::Binary { operator, left, right } if *operator == joiner => {
+                let mut all = left.terms(joiner);
+                all.extend(right.terms(joiner));
                 all
             }
             _ => vec![self],
@@ -215,6 +236,13 @@ impl<T> RawSql<T> {
 }
 
 impl Aggregate {
+    /// Whether it needs all of a group's values at once. Floats are sorted before they are added.
+    pub fn holds_values(&self) -> bool {
+        use AggregateFunction::*;
+        !matches!(self.function, Count | Min | Max | BoolAnd | BoolOr | Sum)
+            || self.function == Sum && self.ty == Type::Float
+    }
+
     /// Every expression that it evaluates for each row.
     pub fn inputs(&self) -> impl Iterator<Item = &Expr> {
         let keys = self.order_by.iter().map(|key| &key.expr);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::*;
 use crate::catalog::StoredColumn;
+use crate::text::Span;
 use crate::types::same_name;
 
 /// A column of a source.

@@ -14,6 +14,14 @@ pub struct Match {
     pub unmatched: Unmatched,
 }
 
+impl Match {
+    /// Whether the result is just the pairs of a join, which can then carry the row's columns too.
+    pub fn is_inner_join(&self) -> bool {
+        let is_search = matches!(self.pairing, Pairing::Nearest { .. } | Pairing::OnKeepingCandidates { .. });
+        !is_search && self.pairing.repeats_rows() && self.unmatched == Unmatched::Drop
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct PairGeometry {
     pub row: ColumnId,
@@ -36,6 +44,13 @@ pub enum Metric {
     /// The CRS is not visible. Measured as metres in the plane, once the script has checked that.
     AssumedMetres,
     Spheroid,
+}
+
+impl Metric {
+    /// What one unit of the CRS measures, in the plane.
+    pub fn unit(self) -> f64 {
+        if let Self::Plane { metres_per_unit } = self { metres_per_unit } else { 1.0 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +93,17 @@ pub enum Predicate {
     Intersects,
     Contains,
     Inside,
+}
+
+impl Predicate {
+    /// Its name in the OGC's standard.
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Intersects => "ST_Intersects",
+            Self::Contains => "ST_Contains",
+            Self::Inside => "ST_Within",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

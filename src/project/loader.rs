@@ -24,6 +24,7 @@ pub enum Entry {
     },
 }
 
+/// Reads and parses an entry and its imports.
 #[derive(Clone, Debug, Default)]
 pub struct Loader {
     /// Unsaved texts, which stand in for their files.
@@ -43,7 +44,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 }
 
 impl Entry {
-    pub fn stdin() -> io::Result<Self> {
+    pub(crate) fn stdin() -> io::Result<Self> {
         Ok(Self::Text { name: "<stdin>".into(), content: read_text(io::stdin())? })
     }
 }

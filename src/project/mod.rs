@@ -1,16 +1,17 @@
 //! From a path to a checked program: reads texts, follows imports, and checks them against a
 //! catalog that the caller fills in.
 
-mod files;
-mod fixes;
+pub(crate) mod files;
+pub(crate) mod fixes;
 mod loader;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-pub use files::{files_among, files_in, folder_of, route, write_file};
-pub use fixes::fixed;
-pub use loader::{Entry, Loader, read_text, real_path};
+pub(crate) use files::{files_among, files_in, folder_of, route, write_file};
+pub(crate) use fixes::fixed;
+pub use loader::{Entry, Loader};
+pub(crate) use loader::{read_text, real_path};
 
 use crate::catalog::{Catalog, Location, TableName};
 pub use crate::check::Options;
@@ -26,19 +27,20 @@ pub struct Project {
     pub texts: Texts,
     pub entry: FileId,
     /// Each after those that it imports.
-    pub files: Vec<(FileId, ast::File)>,
+    pub(crate) files: Vec<(FileId, ast::File)>,
     options: Options,
     arguments: FileId,
     diagnostics: Vec<Diagnostic>,
 }
 
+/// What the checker found.
 pub struct Checked {
     pub texts: Texts,
     /// In the order of the texts, and of their places within them; notes last.
     pub diagnostics: Vec<Diagnostic>,
     /// `None` if there is any error.
     pub program: Option<Program>,
-    pub index: Index,
+    pub(crate) index: Index,
 }
 
 impl Project {
@@ -47,31 +49,31 @@ impl Project {
     }
 
     /// Also checks the entry's sources that no mapping reads, which a run has no need of.
-    pub fn with_unread_sources(mut self) -> Self {
+    pub(crate) fn with_unread_sources(mut self) -> Self {
         self.options.unread_sources = true;
         self
     }
 
     /// Refuses nothing for want of an engine or of a source that it cannot see.
-    pub fn for_any_engine(mut self) -> Self {
+    pub(crate) fn for_any_engine(mut self) -> Self {
         self.options.target = None;
         self
     }
 
     /// As `--mapping` would choose them.
-    pub fn only(mut self, mappings: Vec<String>) -> Self {
+    pub(crate) fn only(mut self, mappings: Vec<String>) -> Self {
         self.options.mappings = mappings;
         self
     }
 
     /// As `-o` would send it.
-    pub fn written_to(mut self, output: PathBuf) -> Self {
+    pub(crate) fn written_to(mut self, output: PathBuf) -> Self {
         self.options.output = Some(output);
         self
     }
 
     /// Has `full_names` say which tables are one, given those read, those written and the entry's folder.
-    pub fn with_tables<E>(
+    pub(crate) fn with_tables<E>(
         mut self,
         full_names: impl FnOnce(&[TableName], &[TableName], &Path) -> Result<HashMap<TableName, TableName>, E>,
     ) -> Result<Self, E> {
@@ -80,13 +82,13 @@ impl Project {
         Ok(self)
     }
 
-    pub fn outline(&self) -> Vec<Outline> {
+    pub(crate) fn outline(&self) -> Vec<Outline> {
         check::outline(self.unit())
     }
 
     /// All the text that bears on a mapping: the arguments, the environment's values for params, and
     /// everything but unrelated mappings.
-    pub fn text_of(&self, mapping: &Outline) -> String {
+    pub(crate) fn text_of(&self, mapping: &Outline) -> String {
         let is_related =
             |name: &ast::Name| name.is(&mapping.name) || mapping.needs.iter().any(|needed| name.is(needed));
         let mut text = Options { mappings: Vec::new(), ..self.options.clone() }.as_text();
@@ -113,6 +115,7 @@ impl Project {
         check::locations(self.unit())
     }
 
+    /// Finds every mistake, given what `catalog` says of the sources.
     pub fn check(self, catalog: &Catalog) -> Checked {
         let outcome = check::check(self.unit(), catalog);
         let mut diagnostics = self.diagnostics;

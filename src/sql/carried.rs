@@ -1,10 +1,11 @@
 //! Columns that are carried from a source to an output, where the language's types or a reprojection
 //! would take something from them.
 
-use super::{Action, Delivery, Script, quote};
+use super::tree::{Sql, sql};
+use super::{Action, Delivery, Dialect, Script, dialect};
 use crate::catalog::{Format, Location, StoredColumn};
 use crate::ir::{Lineage, Origin, Program, Target};
-use crate::types::{Engine, Type};
+use crate::types::Type;
 
 /// How the stored types start that the language reads with fewer digits, or as JSON.
 const NARROWED: [&str; 4] = ["numeric", "TIMESTAMP_NS", "STRUCT", "MAP"];
@@ -47,8 +48,9 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
         let geom = geom.map(|(name, id)| (name, lineage.origins(id)));
         let (mut items, mut typed, mut is_changed) = (Vec::new(), Vec::new(), false);
         for ((name, ty), (_, id)) in columns.into_iter().zip(output.named()) {
-            let carried = Carried { program, delivery, engine: step.on, origins: lineage.origins(id) };
-            let column = quote::name(&name);
+            let carried =
+                Carried { program, delivery, dialect: dialect(step.on), origins: lineage.origins(id) };
+            let column = Sql::name(&name);
             let restored = match geom.filter(|(_, origins)| carried.is_stale_box(origins)) {
                 // Trino's rows for a file are reprojected later, so no box can be given yet.
                 Some(_) if delivery.reprojection.is_some() => {
@@ -56,8 +58,8 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
                     continue;
                 }
                 Some((geom, _)) => {
-                    let (json, ty) = carried.bounding_box(geom, &ty);
-                    carried.as_struct(&json, &ty, BOX).or(Some((json, ty)))
+                    let json = carried.bounding_box(geom).cast(&ty);
+                    carried.as_struct(&json, &ty, BOX).or(Some((json, ty.clone())))
                 }
                 None => carried
                     .with_zone(&column, &ty)
@@ -66,12 +68,14 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
             };
             is_changed |= restored.is_some();
             let (item, ty) =
-                restored.map_or((column.clone(), ty), |(sql, ty)| (format!("{sql} AS {column}"), ty));
+                restored.map_or((column.clone(), ty), |(sql, ty)| (sql!("$sql AS $column"; sql, column), ty));
             items.push(item);
             typed.push((name, ty));
         }
         if is_changed {
-            delivery.query = format!("SELECT {}\nFROM (\n{}\n) AS carried", items.join(", "), delivery.query);
+            let query =
+                sql!("SELECT $1\nFROM (\n$2\n) AS carried"; Sql::list(items), Sql::raw(&delivery.query));
+            delivery.query = dialect(step.on).print(&query);
             delivery.columns = Some(typed);
         }
     }
@@ -81,7 +85,7 @@ pub fn restore(script: &mut Script, program: &Program, lineage: &Lineage) {
 struct Carried<'a> {
     program: &'a Program,
     delivery: &'a Delivery,
-    engine: Engine,
+    dialect: &'static dyn Dialect,
     origins: &'a [Origin],
 }
 
@@ -90,7 +94,7 @@ impl Carried<'_> {
         !self.origins.is_empty() && self.origins.iter().all(|origin| test(origin) == Some(true))
     }
 
-    fn with_zone(&self, column: &str, ty: &Type) -> Option<(String, Type)> {
+    fn with_zone(&self, column: &Sql, ty: &Type) -> Option<(Sql, Type)> {
         let is_zoned = |origin: &Origin| {
             let has_types = match &self.program.sources[origin.source].location {
                 Location::File(file) => matches!(file.format(), Some(Format::Parquet | Format::Duckdb)),
@@ -102,34 +106,26 @@ impl Carried<'_> {
         };
         let keeps_zone = match self.delivery.target {
             Target::Table { .. } => true,
-            Target::File { format, .. } => format == Format::Parquet && self.engine != Engine::Trino,
+            Target::File { format, .. } => format == Format::Parquet && self.dialect.delivers_rich_types(),
             Target::Screen => false,
         };
         if !keeps_zone || !self.is_always(is_zoned) {
             return None;
         }
         let zoned = Type::Other("TIMESTAMP WITH TIME ZONE".into());
-        // A server's session is in UTC, and DuckDB's need not be.
-        let convert = |value: &str, list: &str| match (self.engine, list) {
-            (Engine::Trino, _) => format!("{value}::timestamp(6) with time zone{list}"),
-            (Engine::Postgis, _) => format!("{value}::timestamptz{list}"),
-            (Engine::Duckdb, "") => format!("timezone('UTC', {value})"),
-            (Engine::Duckdb, _) => format!("list_transform({value}, lambda e: timezone('UTC', e))"),
+        let zoned = match ty {
+            Type::Timestamp => zoned,
+            Type::List(element) if **element == Type::Timestamp => Type::list(zoned),
+            _ => return None,
         };
-        match ty {
-            Type::Timestamp => Some((convert(column, ""), zoned)),
-            Type::List(element) if **element == Type::Timestamp => {
-                Some((convert(column, "[]"), Type::list(zoned)))
-            }
-            _ => None,
-        }
+        Some((self.dialect.with_utc_zone(column, &zoned), zoned))
     }
 
     /// As `geometry`, its edges would be straight in degrees.
-    fn as_geography(&self, name: &String, ty: &Type) -> Option<(String, Type)> {
+    fn as_geography(&self, name: &String, ty: &Type) -> Option<(Sql, Type)> {
         let is_table = matches!(self.delivery.target, Target::Table { .. });
         (is_table && self.delivery.spherical.contains(name))
-            .then(|| (format!("{}::geography", quote::name(name)), ty.clone()))
+            .then(|| (sql!("$1::geography"; Sql::name(name)), ty.clone()))
     }
 
     /// The geometry column whose bounding boxes `origin` holds.
@@ -150,11 +146,11 @@ impl Carried<'_> {
     }
 
     /// In Parquet, only a struct is known for a bounding box when it is read again.
-    fn as_struct(&self, json: &str, ty: &Type, structure: &str) -> Option<(String, Type)> {
+    fn as_struct(&self, json: &Sql, ty: &Type, structure: &str) -> Option<(Sql, Type)> {
         let is_parquet = matches!(self.delivery.target, Target::File { format: Format::Parquet, .. });
-        let value = if self.engine == Engine::Duckdb { format!("{json}::{structure}") } else { json.into() };
-        (is_parquet && *ty == Type::Json && self.engine != Engine::Trino)
-            .then(|| (value, Type::Other(structure.into())))
+        let structure = Type::Other(structure.into());
+        (is_parquet && *ty == Type::Json && self.dialect.delivers_rich_types())
+            .then(|| (self.dialect.delivered_struct(json, &structure), structure))
     }
 
     /// Whether it is a GeoParquet file's bounding box, and no longer that of the row's geometry, which is from `geom`.
@@ -172,13 +168,10 @@ impl Carried<'_> {
         })
     }
 
-    fn bounding_box(&self, geom: &str, ty: &Type) -> (String, Type) {
-        let geom = match self.engine {
-            Engine::Trino => format!("ST_GeomFromBinary({})", quote::name(geom)),
-            _ => quote::name(geom),
-        };
-        let sides = ["xmin", "ymin", "xmax", "ymax"]
-            .map(|side| format!("\"{side}\":' || ST_{side}({geom})::text || '"));
-        (format!("('{{{}}}')::{}", sides.join(","), quote::type_name(ty, self.engine)), ty.clone())
+    /// As the text of JSON.
+    fn bounding_box(&self, geom: &str) -> Sql {
+        sql!(r#"'{"xmin":' || ST_xmin($1)::text || ',"ymin":' || ST_ymin($1)::text
+    || ',"xmax":' || ST_xmax($1)::text || ',"ymax":' || ST_ymax($1)::text || '}'"#;
+            self.dialect.delivered_shape(Sql::name(geom)))
     }
 }

@@ -1,7 +1,6 @@
 //! The one place that turns names, text and numbers into SQL.
 
 use crate::catalog::TableName;
-use crate::types::{Engine, Type};
 
 /// PostgreSQL cuts longer names without an error.
 pub const MAX_POSTGRES_NAME_BYTES: usize = 63;
@@ -31,6 +30,12 @@ pub fn table(table: &TableName) -> String {
     table.0.iter().map(|part| name(part)).collect::<Vec<_>>().join(".")
 }
 
+/// `query` with its columns named `c0`, `c1` and so on, since PostgreSQL cuts long names.
+pub fn numbered(query: &str, columns: usize) -> String {
+    let names: Vec<_> = (0..columns).map(|index| format!("c{index}")).collect();
+    format!("(\n{query}\n) AS q({})", names.join(", "))
+}
+
 /// What the `duckdb` program cannot be given, even in quotes: it takes the first for the end of the
 /// input, and a line that starts with the second for Ctrl-C.
 pub const UNSPEAKABLE: [&str; 2] = ["\0", "\n\x03"];
@@ -38,13 +43,18 @@ pub const UNSPEAKABLE: [&str; 2] = ["\0", "\n\x03"];
 /// A text literal, or an expression where the text holds something [`UNSPEAKABLE`]. PostgreSQL scripts
 /// set `standard_conforming_strings`.
 pub fn text(text: &str) -> String {
+    text_joined_by(text, "array_to_string")
+}
+
+/// The same, where `function` joins a list of texts.
+pub fn text_joined_by(text: &str, function: &str) -> String {
     let literal = format!("'{}'", inside_text(text));
     if !UNSPEAKABLE.iter().any(|part| text.contains(part)) {
         return literal;
     }
     // Flat, where a chain of `||` would hit the engines' nesting limits.
     let pieces = literal.replace('\0', "', chr(0), '").replace('\x03', "', chr(3), '");
-    format!("array_to_string(ARRAY[{pieces}], '')")
+    format!("{function}(ARRAY[{pieces}], '')")
 }
 
 /// Input for the `duckdb` program, which takes a carriage return off the end of each line.
@@ -66,18 +76,6 @@ pub fn body(sql: &str) -> String {
     format!("{tag}$ {sql} {tag}$")
 }
 
-/// A double that every engine reads back exactly.
-pub fn float(value: f64, engine: Engine) -> String {
-    let ty = type_name(&Type::Float, engine);
-    if engine == Engine::Trino {
-        format!("({value:e})").replace("inf", "infinity()").replace("NaN", "nan()")
-    } else if value.fract() == 0.0 && (0.0..1e15).contains(&value) {
-        format!("{value}::{ty}")
-    } else {
-        format!("'{value:?}'::{ty}")
-    }
-}
-
 /// An anonymous PL/pgSQL block, between dollar quotes that its body does not hold.
 pub fn do_block(body: &str) -> String {
     let mut tags = (0..).map(|length| format!("$do{}$", "_".repeat(length)));
@@ -93,39 +91,6 @@ pub fn psql_argument(text: &str) -> String {
 /// One line of comment.
 pub fn comment(text: &str) -> String {
     format!("-- {}", text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " "))
-}
-
-/// The SQL type that holds `ty`.
-pub fn type_name(ty: &Type, engine: Engine) -> String {
-    match (ty, engine) {
-        (Type::Bool, _) => "boolean".into(),
-        (Type::Int, _) => "bigint".into(),
-        // Trino's tables hold neither geometry nor JSON, and not all of them UUIDs.
-        (Type::Geometry, Engine::Trino) => "varbinary".into(),
-        (Type::Text | Type::Json | Type::Uuid | Type::Null | Type::Unknown, Engine::Trino) => {
-            "varchar".into()
-        }
-        (Type::Other(name), Engine::Trino) if is_duckdb_type(name) => "varchar".into(),
-        (Type::Float, Engine::Trino) => "double".into(),
-        (Type::Timestamp, Engine::Trino) => "timestamp(6)".into(),
-        (Type::List(element), Engine::Trino) => format!("array({})", type_name(element, engine)),
-        (Type::Float, _) => "float8".into(),
-        (Type::Json, Engine::Postgis) => "jsonb".into(),
-        (Type::List(element), _) => format!("{}[]", type_name(element, engine)),
-        (Type::Null | Type::Unknown | Type::Error, _) => "text".into(),
-        (Type::Other(name), Engine::Postgis) if is_duckdb_type(name) => match name.as_str() {
-            "BLOB" => "bytea".into(),
-            "TIME" => "time".into(),
-            "INTERVAL" => "interval".into(),
-            "TIMESTAMP WITH TIME ZONE" => "timestamptz".into(),
-            "UBIGINT" | "HUGEINT" | "UHUGEINT" | "BIGNUM" => "decimal".into(),
-            _ if name.ends_with(']') || name.starts_with("STRUCT") || name.starts_with("MAP") => {
-                "jsonb".into()
-            }
-            _ => "text".into(),
-        },
-        _ => ty.to_string(),
-    }
 }
 
 /// Whose name a [`Type::Other`] holds: DuckDB prints its types in capitals, and PostgreSQL never does.

@@ -6,13 +6,19 @@ use crate::text::Span;
 use crate::types::{Engine, Type};
 
 /// Its steps run in order; on a server, inside one transaction that whoever runs or prints the
-/// script opens and commits. On DuckDB, `spatial` is loaded first.
+/// script opens and commits.
 #[derive(Clone, Debug)]
 pub struct Script {
     pub engine: Engine,
     pub steps: Vec<Step>,
+    /// Whether DuckDB must load `spatial` first.
+    pub needs_spatial: bool,
+    /// For each source that is checked as its rows pass to some later step: how a failure's message starts, and
+    /// what it points at.
+    pub passing_checks: Vec<(String, Span)>,
 }
 
+/// One piece of work in a script.
 #[derive(Clone, Debug)]
 pub struct Step {
     /// One short line, for the printed script and for progress. May hold users' names.
@@ -21,7 +27,7 @@ pub struct Step {
     pub on: Engine,
     /// What an error here points at.
     pub span: Option<Span>,
-    pub action: Action,
+    pub(crate) action: Action,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +49,7 @@ pub enum Action {
     Deliver(Delivery),
 }
 
+/// What a run counts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Tally {
     RowsIn,
@@ -53,6 +60,10 @@ pub enum Tally {
     },
     Repaired {
         source: String,
+    },
+    /// The rows that leave the stage at the step's span, or that were read of a `source`.
+    Stage {
+        source: Option<String>,
     },
     /// Values that the `try_cast` at the step's span turned to NULL.
     LostInCast,
@@ -73,7 +84,7 @@ pub struct Staging {
     pub query: String,
     /// Quoted.
     pub table: String,
-    /// The query's columns and the table's, in order. The table's types are `quote::type_name`'s.
+    /// The query's columns and the table's, in order. The table's types are the dialect's.
     pub columns: Vec<(String, Type)>,
     /// The SRID to give geometry.
     pub srid: u32,

@@ -3,11 +3,48 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use geo::{Distance, Euclidean, Geometry, HasDimensions, Relate};
+use geo::{Distance, Euclidean, Geodesic, Geometry, HasDimensions, Relate};
 use serde_json::{Value, json};
 use wkt::TryFromWkt;
 
-use crate::support::{ENGINES, Engine, Project, close};
+use crate::support::{Engine, Project, close};
+
+/// Names that mapc's SQL gives to its own columns, tables and variables.
+pub const OWN_NAMES: &[&str] = &[
+    "block",
+    "_row",
+    "box",
+    "reach",
+    "r",
+    "r1",
+    "b",
+    "c",
+    "n",
+    "geom_",
+    "v_shape",
+    "shape",
+    "rowid",
+    "_key",
+    "_source",
+    "_reach",
+    "_box",
+    "_block",
+    "_band",
+    "_x",
+    "_matched",
+    "_weight",
+    "members",
+    "e",
+    "s",
+    "t",
+    "height",
+    "band",
+    "polygon",
+    "v_slice",
+    "_candidates",
+    "problem",
+    "one",
+];
 
 #[derive(Clone)]
 struct Feature {
@@ -25,6 +62,8 @@ pub enum Shapes {
     Mixed,
     /// Mixed, but most have hundreds of vertices.
     Detailed,
+    /// Points in two columns of a file.
+    Points,
     /// Points in a table, which PostGIS may search through its own index.
     PointTable,
 }
@@ -56,7 +95,7 @@ pub fn winding(rng: &mut Rng, (x, y): (f64, f64), size: f64) -> String {
 
 /// Whole coordinates on a small grid make ties, duplicates and shared edges common.
 pub fn shape(rng: &mut Rng, shapes: Shapes) -> Option<String> {
-    let only_points = shapes == Shapes::PointTable;
+    let only_points = matches!(shapes, Shapes::Points | Shapes::PointTable);
     let spread = if rng.u8(..15) == 0 { 90_000 } else { 1 };
     let (x, y) = (400_000 + rng.i64(0..12) * spread, 5_800_000 + rng.i64(0..12) * spread);
     if shapes == Shapes::Detailed && rng.u8(..4) > 0 {
@@ -76,11 +115,18 @@ pub fn shape(rng: &mut Rng, shapes: Shapes) -> Option<String> {
     })
 }
 
-fn layer(rng: &mut Rng, (count, shapes): (usize, Shapes)) -> Vec<Feature> {
+/// A point near the antimeridian, where a degree east is half as long as one north.
+fn place(rng: &mut Rng) -> Option<String> {
+    let spread = if rng.u8(..15) == 0 { 20.0 } else { 1e-4 };
+    let (east, north) = ((rng.f64() - 0.5) * 2.0 * spread, rng.f64() * spread);
+    (rng.u8(..10) > 0).then(|| format!("POINT({} {})", east - 180_f64.copysign(east), 60.0 + north))
+}
+
+fn layer(rng: &mut Rng, (count, shapes): (usize, Shapes), on_spheroid: bool) -> Vec<Feature> {
     let mut features: Vec<Feature> = Vec::new();
     for id in 1..=count as i64 {
         let twin = features.last().filter(|_| rng.u8(..5) == 0).map(|last| last.wkt.clone());
-        let wkt = twin.unwrap_or_else(|| shape(rng, shapes));
+        let wkt = twin.unwrap_or_else(|| if on_spheroid { place(rng) } else { shape(rng, shapes) });
         let parsed = wkt.as_deref().filter(|wkt| !wkt.ends_with("EMPTY"));
         let shape =
             parsed.map(|wkt| Geometry::try_from_wkt_str(wkt).unwrap()).filter(|shape| !shape.is_empty());
@@ -92,6 +138,7 @@ fn layer(rng: &mut Rng, (count, shapes): (usize, Shapes)) -> Vec<Feature> {
     features
 }
 
+#[derive(Clone, Copy)]
 struct Pair<'a> {
     row: &'a Feature,
     candidate: &'a Feature,
@@ -104,7 +151,8 @@ impl Pair<'_> {
     }
 
     fn relates(&self, test: fn(&geo::relate::IntersectionMatrix) -> bool) -> bool {
-        self.row.shape.as_ref().zip(self.candidate.shape.as_ref()).is_some_and(|(a, b)| test(&a.relate(b)))
+        let shapes = self.row.shape.as_ref().zip(self.candidate.shape.as_ref());
+        self.within(0.0) && shapes.is_some_and(|(a, b)| test(&a.relate(b)))
     }
 
     fn same_class(&self) -> bool {
@@ -156,6 +204,7 @@ const KINDS: &[Kind] = &[
         |pair| pair.candidate.value.is_some_and(|r| pair.within(r + 0.01)),
         None,
     ),
+    ("custom on st_intersects(base.geom, geom)", |pair| pair.relates(|matrix| matrix.is_intersects()), None),
     ("custom on value > base.value + 3", |pair| pair.greater_value(), None),
     (
         "custom on distance <= 2m and value > 4",
@@ -198,15 +247,29 @@ const FORMS: &[Form] = &[
     }),
 ];
 
-fn expected(rows: &[Feature], candidates: &[Feature], kind: &Kind, form: &Form, keep: bool) -> Value {
+fn distance(row: &Feature, candidate: &Feature, on_spheroid: bool) -> Option<f64> {
+    Some(match (row.shape.as_ref()?, candidate.shape.as_ref()?) {
+        (Geometry::Point(a), Geometry::Point(b)) if on_spheroid => Geodesic.distance(*a, *b),
+        (a, b) => Euclidean.distance(a, b),
+    })
+}
+
+/// Each row's pairs, in the order of the candidates' keys.
+fn all_pairs([rows, candidates]: &[Vec<Feature>; 2], on_spheroid: bool) -> Vec<Vec<Pair<'_>>> {
+    let pair = |row, candidate| Pair { row, candidate, distance: distance(row, candidate, on_spheroid) };
+    rows.iter().map(|row| candidates.iter().map(|candidate| pair(row, candidate)).collect()).collect()
+}
+
+fn expected(all_pairs: &[Vec<Pair>], kind: &Kind, form: &Form, keep: bool) -> Value {
     let (stage, allows, k) = kind;
     let mut result = Vec::new();
-    for row in rows {
-        let measure =
-            |candidate: &Feature| Some(Euclidean.distance(row.shape.as_ref()?, candidate.shape.as_ref()?));
-        let all = candidates.iter().map(|candidate| Pair { row, candidate, distance: measure(candidate) });
-        let mut pairs: Vec<_> =
-            all.filter(|pair| allows(pair) && (k.is_none() || pair.distance.is_some())).collect();
+    for all in all_pairs {
+        let row = all[0].row;
+        let mut pairs: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|pair| allows(pair) && (k.is_none() || pair.distance.is_some()))
+            .collect();
         if !stage.starts_with("key") {
             pairs.sort_by_key(|pair| {
                 pair.distance.map_or(i64::MAX, |distance| (distance * 1e6).round() as i64)
@@ -223,86 +286,156 @@ fn expected(rows: &[Feature], candidates: &[Feature], kind: &Kind, form: &Form, 
 }
 
 fn json_lines(rng: &mut Rng, features: &[Feature]) -> String {
-    let line = |it: &Feature| json!({"id": it.id, "class": it.class, "value": it.value, "hours": it.hours, "wkt": it.wkt});
+    let line = |it: &Feature| {
+        let (x, y) = it.shape.clone().and_then(|it| geo::Point::try_from(it).ok()).map(|it| it.x_y()).unzip();
+        json!({"id": it.id, "class": it.class, "value": it.value, "hours": it.hours, "wkt": it.wkt, "x": x, "y": y})
+    };
     let mut lines: Vec<_> = features.iter().map(|feature| format!("{}\n", line(feature))).collect();
     rng.shuffle(&mut lines);
     lines.concat()
 }
 
-fn load_table(project: &Project, name: &str) {
-    let records = project.read(&format!("{name}.jsonl")).trim_end().replace('\n', ",");
+/// SQL that makes a table of the JSON `lines`. Only the rows have a primary key.
+fn table(name: &str, lines: &str, srid: u32) -> String {
+    let records = lines.trim_end().replace('\n', ",");
     if crate::SERVER == Engine::Trino {
-        project.sql(&format!(
+        return format!(
             "CREATE TABLE {name} AS SELECT * FROM UNNEST(CAST(json_parse('[{records}]') AS
-               array(row(id int, class int, value double, hours array(double), wkt varchar))))"
-        ));
-        return;
+               array(row(id int, class int, value double, hours array(double), wkt varchar, x double, y double))))"
+        );
     }
-    project.sql(&format!(
-        "CREATE TABLE {name} AS SELECT id, class, value, hours, wkt::geometry(Point, 25833) AS geom FROM (
-           SELECT id, class, value, hours, ST_GeomFromText(wkt, 25833) AS wkt
-           FROM jsonb_to_recordset('[{records}]') AS r(id int, class int, value float8, hours float8[], wkt text)) r;
-         CREATE INDEX ON {name} USING gist (geom)"
-    ));
+    format!(
+        "CREATE TABLE {name} AS SELECT id, class, value, hours, ST_GeomFromText(wkt, {srid})::geometry(Point, {srid}) AS geom
+         FROM jsonb_to_recordset('[{records}]') AS given(id int, class int, value float8, hours float8[], wkt text);
+         CREATE INDEX ON {name} USING gist (geom); ANALYZE {name}; {}",
+        if name == "ways" { "ALTER TABLE ways ADD PRIMARY KEY (id)" } else { "" }
+    )
 }
 
-/// Each layer is so many of such shapes.
-pub fn compare(seed: u64, rows: (usize, Shapes), candidates: (usize, Shapes)) {
-    let mut rng = Rng::with_seed(seed);
-    let are_tables = [rows, candidates].map(|(_, shapes)| shapes == Shapes::PointTable);
-    let is_detailed = [rows.1, candidates.1].contains(&Shapes::Detailed);
-    let as_tables = are_tables.contains(&true);
-    let (rows, candidates) = (layer(&mut rng, rows), layer(&mut rng, candidates));
-    let project = Project::new();
-    let mut text = String::new();
-    for ((name, features), is_table) in [("ways", &rows), ("things", &candidates)].into_iter().zip(are_tables)
-    {
-        project.write(&format!("{name}.jsonl"), json_lines(&mut rng, features));
-        if is_table {
-            load_table(&project, name);
-            let geometry = if crate::SERVER == Engine::Trino { "geometry=wkt crs=EPSG:25833" } else { "" };
-            writeln!(text, "source {name} = table {name} key=id {geometry}").unwrap();
-        } else {
-            let columns = "{ class: int, value: float, hours: float[], wkt: text }";
-            writeln!(
-                text,
-                "source {name} = file '{name}.jsonl' key=id geometry=wkt crs=EPSG:25833 {columns}"
-            )
-            .unwrap();
+/// Gives the sources and columns in a text names that mapc also uses.
+fn disguise(rng: &mut Rng) -> impl Fn(&str) -> String + use<> {
+    const PLAIN: [&str; 9] = ["ways", "things", "id", "class", "value", "hours", "wkt", "a", "b"];
+    let mut names = OWN_NAMES.to_vec();
+    rng.shuffle(&mut names);
+    move |text| {
+        let is_gap = |c: char| !c.is_alphanumeric() && c != '_';
+        let renamed = |piece: &str| {
+            let word = piece.trim_end_matches(is_gap);
+            let name = PLAIN.iter().position(|plain| *plain == word).map_or(word, |at| names[at]);
+            format!("{name}{}", &piece[word.len()..])
+        };
+        text.split_inclusive(is_gap).map(renamed).collect()
+    }
+}
+
+pub struct Trial {
+    pub seed: u64,
+    /// The rows and the candidates are so many of such shapes.
+    pub layers: [(usize, Shapes); 2],
+    /// Both layers are then points.
+    pub on_spheroid: bool,
+    /// Only the pipelines that have one of these words are run, and of a match's forms only one in `stride`.
+    pub only: &'static [&'static str],
+    pub stride: u64,
+    pub tuning: Value,
+    pub arguments: &'static [&'static str],
+}
+
+impl Trial {
+    pub fn new(seed: u64, rows: (usize, Shapes), candidates: (usize, Shapes)) -> Self {
+        let layers = [rows, candidates];
+        Self {
+            seed,
+            layers,
+            on_spheroid: false,
+            only: &["match"],
+            stride: 3,
+            tuning: json!({}),
+            arguments: &[],
         }
     }
-    let mut cases = Vec::new();
-    for (kind_number, kind) in (seed..).zip(KINDS) {
-        let forms = FORMS.iter().filter(|form| kind.2.is_some() || !form.0.contains("idw"));
-        // A statement costs Trino far more, so there an even and an odd seed share out the cases.
-        // Half of those of `nearest` already hold every form.
-        let is_spare = as_tables && kind.2.is_some();
-        let is_taken = |number: u64| crate::SERVER != Engine::Trino || number.is_multiple_of(2) && !is_spare;
-        for (_, form) in (kind_number..).zip(forms).filter(|(number, _)| is_taken(*number)) {
-            let keep = rng.bool();
-            let (name, options) = kind.0.split_once(' ').unwrap_or((kind.0, ""));
-            let stages = format!("match {name} keep_unmatched={keep} {options} {}", form.0);
-            let n = cases.len();
-            writeln!(
-                text,
-                "mapping m{n} from ways with things {{ {stages} | project id, a, b | into file '{n}.jsonl' }}"
-            )
-            .unwrap();
-            cases.push((stages, expected(&rows, &candidates, kind, form, keep)));
+
+    /// Compares the rows on each engine, whose plan must have the words beside it.
+    pub fn takes(self, strategies: &[(Engine, &[&str])]) {
+        let (seed, mut rng, mut project) = (self.seed, Rng::with_seed(self.seed), Project::new());
+        project.tuning = Some(self.tuning.clone());
+        let layers = self.layers.map(|it| layer(&mut rng, it, self.on_spheroid));
+        let disguised = disguise(&mut rng);
+        let mut text = self.sources(&mut rng, &project, &layers, &disguised);
+        let cases = self.cases(&mut rng, &layers);
+        for (n, (stages, _)) in cases.iter().enumerate() {
+            let pipeline = format!("{stages} | project id, a, b | into file '{n}.jsonl'");
+            writeln!(text, "mapping m{n} from ways with things {{ {pipeline} }}").unwrap();
+        }
+        project.write("m.map", disguised(&text));
+        // Distances on the spheroid are right to 0.01%, and a weight is their square.
+        let tolerance = if self.on_spheroid { 1e-3 } else { 1e-7 };
+        for &(engine, strategies) in strategies {
+            let mapc =
+                |verb| project.mapc_on(engine, &[&[verb, "m.map", "--jobs=2"], self.arguments].concat());
+            let plan = mapc("plan").ok().stdout;
+            strategies.iter().for_each(|words| assert!(plan.contains(words), "no {words:?} in\n{plan}"));
+            mapc("run").ok();
+            for (n, (stages, expected)) in cases.iter().enumerate() {
+                let got = project.rows_in(&format!("{n}.jsonl"));
+                assert!(
+                    close(&got, expected, tolerance),
+                    "seed {seed}, {engine:?}: {}\ngave {got}\nnot  {expected}",
+                    disguised(stages)
+                );
+            }
         }
     }
-    project.write("m.map", text);
-    if is_detailed {
-        assert!(project.mapc(&["compile", "m.map"]).ok().stdout.contains("Cut long lines"));
-    }
-    for engine in ENGINES.into_iter().filter(|engine| !as_tables || *engine != Engine::Duckdb) {
-        project.mapc_on(engine, &["run", "m.map"]).ok();
-        for (n, (stages, expected)) in cases.iter().enumerate() {
-            let got = project.rows_in(&format!("{n}.jsonl"));
-            assert!(
-                close(&got, expected, 1e-7),
-                "seed {seed}, {engine:?}: {stages}\ngave {got}\nnot  {expected}"
-            );
+
+    /// Stores the layers, and declares them.
+    fn sources(
+        &self,
+        rng: &mut Rng,
+        project: &Project,
+        layers: &[Vec<Feature>; 2],
+        disguised: &impl Fn(&str) -> String,
+    ) -> String {
+        let (mut text, srid) = (String::new(), if self.on_spheroid { 4326 } else { 25833 });
+        for ((name, features), (_, shapes)) in ["ways", "things"].into_iter().zip(layers).zip(self.layers) {
+            let lines = json_lines(rng, features);
+            let geometry = if shapes == Shapes::Points { "x=x y=y" } else { "geometry=wkt" };
+            let geometry = format!("{geometry} crs=EPSG:{srid}");
+            let source = if shapes == Shapes::PointTable {
+                project.sql(&disguised(&table(name, &lines, srid)));
+                format!("table {name} {}", if crate::SERVER == Engine::Trino { &geometry } else { "" })
+            } else {
+                project.write(&format!("{name}_file.jsonl"), disguised(&lines));
+                format!("file '{name}_file.jsonl' {geometry}")
+            };
+            let columns = if shapes == Shapes::PointTable {
+                ""
+            } else {
+                "{ class: int, value: float, hours: float[], wkt: text }"
+            };
+            writeln!(text, "source {name} = {source} key=id {columns}").unwrap();
         }
+        text
+    }
+
+    /// Pipelines, and the rows that they must give.
+    fn cases(&self, rng: &mut Rng, layers: &[Vec<Feature>; 2]) -> Vec<(String, Value)> {
+        let (pairs, mut cases) = (all_pairs(layers, self.on_spheroid), Vec::new());
+        // `st_dwithin` would count in degrees.
+        let kinds = KINDS.iter().filter(|kind| !(self.on_spheroid && kind.0.contains("st_dwithin")));
+        for (kind_number, kind) in (self.seed..).zip(kinds) {
+            let forms = FORMS.iter().filter(|form| kind.2.is_some() || !form.0.contains("idw"));
+            for (_, form) in
+                (kind_number..).zip(forms).filter(|(number, _)| number.is_multiple_of(self.stride))
+            {
+                // A plain join, which keeps no unmatched row, has paths of its own.
+                let keep = rng.bool() && !(kind.0 == "intersects" && form.0.contains("reduce none"));
+                let (name, options) = kind.0.split_once(' ').unwrap_or((kind.0, ""));
+                let stages = format!("match {name} keep_unmatched={keep} {options} {}", form.0);
+                if self.only.iter().any(|word| stages.contains(word)) {
+                    cases.push((stages, expected(&pairs, kind, form, keep)));
+                }
+            }
+        }
+        cases
     }
 }

@@ -3,7 +3,8 @@
 use mapc::catalog::{Catalog, Description, GeometryFacts, Location, StoredColumn, Unreadable};
 use mapc::crs::Crs;
 use mapc::diagnostics::{self, Code, Style};
-use mapc::ir::{Body, Output, OutputColumn, Program, Relation, StepKind, Target, Unmatched};
+use mapc::internals::ir::{self, Body, Output, OutputColumn, Relation, StepKind, Target, Unmatched};
+use mapc::ir::Program;
 use mapc::project::{Checked, Entry, Loader, Options};
 use mapc::types::{Engine, Type};
 
@@ -71,7 +72,7 @@ fn program(text: &str, options: Options) -> Program {
 /// Each mapping's output, then its rejects.
 fn outputs(program: &Program) -> Vec<&Output> {
     let mut outputs = Vec::new();
-    for mapping in &program.mappings {
+    for mapping in ir::mappings(program) {
         let Body::Pipeline { pipeline, output } = &mapping.body else { continue };
         outputs.push(output);
         outputs.extend(pipeline.steps.iter().filter_map(|step| match &step.kind {
@@ -147,7 +148,7 @@ fn certain_fixes_leave_a_file_that_checks() {
         match nearest max_distnce=100 where width > 1 | reduce none | match within max_distance=5meters | project species }}");
     let fix = |text: String| {
         let checked = check(&text);
-        mapc::project::fixed(&checked.texts, Default::default(), &checked.diagnostics).0
+        mapc::internals::fixed(&checked.texts, Default::default(), &checked.diagnostics).0
     };
     let fixed = fix(text);
     assert!(fixed.contains("crs EPSG:4326\n"), "{fixed}");
@@ -194,8 +195,9 @@ fn an_unseen_source_gains_the_columns_that_are_used() {
         checked.diagnostics.iter().map(|found| found.code).collect::<Vec<_>>(),
         [Code::UNSEEN_SOURCES]
     );
-    let sources = checked.program.unwrap().sources;
-    let columns: Vec<_> = sources.iter().map(|source| (&*source.name, &source.columns[..])).collect();
+    let program = checked.program.unwrap();
+    let columns: Vec<_> =
+        ir::sources(&program).iter().map(|source| (&*source.name, &source.columns[..])).collect();
     assert_eq!(
         columns,
         [
@@ -242,7 +244,7 @@ fn outputs_follow_into_and_the_arguments() {
     assert_eq!(routes(through_file, Some("x.csv"), &["b"]), "a b>x.csv:b");
     let program = program(&format!("{SOURCES}{through_file}"), Options::default());
     assert!(
-        matches!(&program.mappings[1].body, Body::Pipeline { pipeline, .. } if pipeline.input.relation == Relation::Mapping(0))
+        matches!(&ir::mappings(&program)[1].body, Body::Pipeline { pipeline, .. } if pipeline.input.relation == Relation::Mapping(0))
     );
 
     let two = check_with(
@@ -268,7 +270,7 @@ fn params_come_from_arguments_then_the_environment_then_defaults() {
             ..Options::default()
         };
         let checked = check_with(text, options);
-        match checked.program.as_ref().map(|program| &program.sources[0].location) {
+        match checked.program.as_ref().map(|program| &ir::sources(program)[0].location) {
             Some(Location::Table(name)) => name.0.join("."),
             _ => diagnostics::render(&checked.diagnostics[..1], &checked.texts, Style::Short),
         }
@@ -300,11 +302,11 @@ fn the_index_knows_names_in_a_half_written_file() {
     let text =
         mapping("derive width * 2 as double | match nearest where height > base.double | reduce agg avg(hei");
     let checked = check_with(&text, Options { index: true, ..Options::default() });
-    let (file, index) = (Default::default(), &checked.index);
+    let (file, index) = (Default::default(), mapc::internals::index(&checked));
     let used = &index.occurrence_at(file, text.find("double | reduce").unwrap()).unwrap().symbol;
     assert_eq!((used.ty.clone(), &*used.origin), (Some(Type::Float), "= width * 2"));
     assert_eq!(used.definition.unwrap().start, text.find("double").unwrap());
-    assert_eq!(index.references(used.definition.unwrap()).count(), 2);
+    assert_eq!(index.occurrences.iter().filter(|it| it.symbol.definition == used.definition).count(), 2);
     let region = index.region_at(file, text.find("(hei").unwrap()).unwrap();
     let names: Vec<_> = region.bare.iter().map(|symbol| &*symbol.name).collect();
     assert_eq!(names, ["id", "species", "height", "geom", "distance", "overlap"]);

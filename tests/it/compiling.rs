@@ -1,5 +1,8 @@
 //! Compiled scripts, run by `psql` and `duckdb` alone.
 
+use mapc::catalog::Catalog;
+use mapc::project::{Entry, Loader};
+use mapc::sql;
 use serde_json::json;
 
 use crate::support::{ENGINES, Engine, Project};
@@ -87,4 +90,44 @@ fn every_example_that_checks_for_an_engine_compiles_for_it() {
         }
     }
     assert!(for_trino >= 2);
+}
+
+#[test]
+fn a_script_loads_spatial_to_write_geometry_or_to_use_gdal() {
+    let cases = [
+        ("project id | into file 'out.csv'", false),
+        ("project id | into table out", false),
+        ("project id | into file 'out.gpkg'", true),
+        ("project id | into table out mode=append", true),
+        ("into file 'out.csv'", true),
+    ];
+    for (pipeline, is_needed) in cases {
+        let content = format!(
+            "source ways = table ways crs=EPSG:25833 {{ id: int, geom: geometry }}
+             mapping m from ways {{ project id, geom | {pipeline} }}"
+        );
+        let project =
+            Loader::default().load(Entry::Text { name: "m.map".into(), content }, Default::default());
+        let program = project.unwrap().check(&Catalog::new()).program.unwrap();
+        let options = sql::Options::new(Engine::Duckdb);
+        let steps = sql::Script { needs_spatial: false, ..sql::lower(&program, &options) };
+        let job = sql::publish::plan(steps, &program, &options, None).unwrap();
+        let text = sql::print::script(&job, &options, "m.map", &[]).text;
+        assert_eq!(text.contains("LOAD spatial"), is_needed, "{pipeline}");
+    }
+}
+
+#[test]
+fn the_library_compiles_a_file_source_only_for_the_engine_that_reads_it() {
+    let project = Project::pair("EPSG:25833", WAYS, THINGS, "project id | into file 'out.csv'");
+    let compile = |engine| {
+        let options = mapc::project::Options { target: Some(engine), ..Default::default() };
+        let loaded = Loader::default().load(Entry::Path(project.path("m.map")), options).unwrap();
+        let mut session = mapc::engine::Session::open(None, Default::default()).unwrap();
+        let catalog = session.describe(&loaded.locations(), loaded.folder()).unwrap();
+        mapc::compile(&loaded.check(&catalog).program.unwrap(), &sql::Options::new(engine), "m.map")
+    };
+    project.run_script(Engine::Duckdb, &compile(Engine::Duckdb).unwrap().text, &[]).ok();
+    assert_eq!(project.read("out.csv"), "id\n1\n2\n");
+    assert!(compile(Engine::Postgis).err().unwrap().message.contains("PostGIS cannot read this file"));
 }

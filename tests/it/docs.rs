@@ -70,5 +70,5 @@ fn every_example_checks_and_compiles() {
 
 #[test]
 fn the_page_of_diagnostics_is_current() {
-    generated_page_is_current("docs/diagnostics.md", &diagnostics::reference());
+    generated_page_is_current("docs/diagnostics.md", &mapc::internals::diagnostics_reference());
 }

@@ -1,7 +1,8 @@
 //! The DuckDB child process.
 
 use mapc::catalog::FileLocation;
-use mapc::engine::duckdb::{DuckDb, Error, Row, Settings};
+use mapc::engine::duckdb::Settings;
+use mapc::internals::duckdb::{DuckDb, Error, Row};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -49,7 +50,7 @@ fn describing_parquet_loads_spatial_only_for_geometry() {
     let mut duckdb = DuckDb::new(Settings::default());
     for (name, is_spatial) in [("plain.parquet", false), ("geo.parquet", true)] {
         let file = FileLocation { path: project.path(name), settings: Default::default(), remote: None };
-        assert!(matches!(mapc::engine::files::describe(&file, &mut duckdb), Some(Ok(Ok(_)))), "{name}");
+        assert!(matches!(mapc::internals::duckdb::describe(&file, &mut duckdb), Some(Ok(Ok(_)))), "{name}");
         assert_eq!(has_spatial(&mut duckdb), is_spatial, "{name}");
     }
 }

@@ -181,10 +181,20 @@ fn an_srid_that_the_server_lacks_is_refused_until_it_is_added() {
     let p = Publisher::new(Engine::Postgis, false);
     // It is first on the search path, and so stands in for PostGIS's own.
     p.sql("CREATE TABLE spatial_ref_sys AS SELECT * FROM public.spatial_ref_sys WHERE srid = 4326");
-    let refusal = p.publish("into table out").exits(1).says("SRID 25833").stderr;
-    let advice = &refusal[refusal.find("INSERT").unwrap()..];
-    p.sql(&advice[..advice.find(", or").unwrap()]);
-    p.publish("into table out").ok();
+    for (authority, srid) in [("EPSG", 25833), ("ESRI", 102_003)] {
+        let pipeline = format!("into table out_{srid} crs={authority}:{srid}");
+        let refusal = p.publish(&pipeline).exits(1).says(&format!("SRID {srid}")).stderr;
+        let advice = &refusal[refusal.find("INSERT").unwrap()..];
+        p.sql(&advice[..advice.find(", or").unwrap()]);
+        p.publish(&pipeline).ok();
+        // Between two SRIDs, ST_Transform may read PostGIS's own table, so it is given the new row's code.
+        let moved = format!(
+            "SELECT round(ST_X(ST_Transform(geom, auth_name || ':' || auth_srid, 'EPSG:25833'))),
+               round(ST_X(ST_Transform(geom, 'EPSG:25833'::text)))
+             FROM out_{srid} JOIN spatial_ref_sys ON srid = ST_SRID(geom) WHERE id = 2"
+        );
+        assert_eq!(p.sql(&moved), "2|2", "{authority}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The formatter, and `mapc fmt`.
 
 use mapc::format;
-use mapc::syntax::{ast, tokens};
+use mapc::internals::syntax::{self, ast, tokens};
 use mapc::text::FileId;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -11,7 +11,7 @@ use crate::syntax::{TOUR, meaning, parsed};
 
 #[track_caller]
 fn formatted(text: &str) -> String {
-    format::file(&parsed(text))
+    syntax::print(&parsed(text))
 }
 
 fn comments(text: &str) -> Vec<String> {
@@ -75,7 +75,7 @@ fn attached_comments_stay_comments() {
     let mut file = parsed("param a = 1 param b = 2");
     file.items[0].comments.beside = Some("# one".to_owned());
     file.items[1].comments = ast::Comments { above: vec!["# two\nlimit 1".to_owned()], beside: None };
-    assert_eq!(format::file(&file), "param a = 1 # one\n\n# two\n# limit 1\nparam b = 2\n");
+    assert_eq!(syntax::print(&file), "param a = 1 # one\n\n# two\n# limit 1\nparam b = 2\n");
 }
 
 /// Fully parenthesised, so that the tree's shape owes nothing to precedence.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mapc::functions::{self, AggregateFunction};
+use mapc::internals::functions::{self, AggregateFunction};
 use serde_json::{Value, json};
 
 use crate::support::*;

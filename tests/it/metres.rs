@@ -117,7 +117,7 @@ fn invalid_polygons_are_repaired_alike_and_counted() {
 fn a_script_for_unseen_tables_checks_that_they_are_in_metres() {
     let project = Project::new();
     let line = "match nearest k=3 | reduce agg jsonb_agg(sensor_id) as nearest_3";
-    let duckdb = mapc::engine::duckdb::program().unwrap();
+    let duckdb = mapc::internals::duckdb::program().unwrap();
     for (srid, runs) in [(25833, true), (4326, false), (3857, false), (2263, false)] {
         for engine in ENGINES {
             let point = |x| match engine {

@@ -1,7 +1,7 @@
 //! Parquet's ways to store geometry, and tables that are folders.
 
-use mapc::catalog::{FileLocation, GeometryFacts};
-use mapc::engine::duckdb::DuckDb;
+use mapc::catalog::{FileLocation, GeometryFacts, Location};
+use mapc::engine::Session;
 use serde_json::{Value, json};
 
 use crate::gis_formats::bytes;
@@ -32,9 +32,18 @@ fn geo(mut about: Value) -> Value {
 }
 
 pub fn facts(project: &Project, name: &str) -> GeometryFacts {
-    let location = FileLocation { path: project.path(name), settings: Default::default(), remote: None };
-    let described = mapc::engine::files::describe(&location, &mut DuckDb::new(Default::default()));
-    described.unwrap().unwrap().unwrap().columns.into_iter().find_map(|column| column.geometry).unwrap()
+    let file = FileLocation { path: project.path(name), settings: Default::default(), remote: None };
+    let mut session = Session::open(None, Default::default()).unwrap();
+    let catalog = session.describe(&[Location::File(file)], &project.path("")).unwrap();
+    catalog
+        .into_values()
+        .next()
+        .unwrap()
+        .unwrap()
+        .columns
+        .into_iter()
+        .find_map(|column| column.geometry)
+        .unwrap()
 }
 
 const WKB: &str = "ST_AsWKB(ST_Point(1, 2))::blob AS g";

@@ -1,5 +1,6 @@
 //! The engines' own plans for compiled scripts: a search must never compare all pairs.
 
+use crate::pushdown::{TABLES, TOWN, mappings};
 use crate::support::{Engine, Finished, Project};
 
 const SEARCHES: [(&str, &str); 15] = [
@@ -77,7 +78,7 @@ fn plans(project: &Project, explain: &str, mut command: std::process::Command) -
 fn duckdb_keeps_its_spatial_join() {
     for (crs, stage) in SEARCHES {
         let project = script(Engine::Duckdb, crs, stage);
-        let mut command = project.command(mapc::engine::duckdb::program().unwrap());
+        let mut command = project.command(mapc::internals::duckdb::program().unwrap());
         command.args(["-no-init", "-list"]);
         let mut spatial_joins = 0;
         nodes(&plans(&project, "EXPLAIN (ANALYZE, FORMAT json)", command), &mut |node| {
@@ -148,4 +149,43 @@ fn postgis_lets_few_polygons_lead_the_join() {
         searches += node["Actual Loops"].as_u64().filter(|_| node["Index Name"].is_string()).unwrap_or(0);
     });
     assert_eq!(searches, 4);
+}
+
+#[test]
+fn postgis_reads_little_of_an_indexed_table() {
+    let shape = "st_makeenvelope(400100, 5800100, 400300, 5800300)";
+    let pipelines = [
+        "ways { match intersects things | reduce agg count(*) as n }".into(),
+        "ways { match within things max_distance=150m | reduce agg count(*) as n }".into(),
+        "ways { match nearest things k=3 | reduce agg max(id) as n }".into(),
+        format!("things {{ where st_intersects(geom, {shape}) | project id }}"),
+        format!("things {{ where st_dwithin(geom, {shape}, 50) | project id }}"),
+    ];
+    let grid = format!(
+        "SELECT id, 0 AS class, ST_AsText(ST_Point(400000 + id % 100 * 100, 5800000 + id / 100 * 100)) AS wkt
+         FROM generate_series(0, {}) AS id",
+        2 * ROWS
+    );
+    for table in TABLES {
+        let project = Project::new();
+        let things = table.create(&project, &TOWN, &grid);
+        project.write("ways.csv", "id,wkt\n1,POINT(400200 5800200)\n2,POINT(409000 5805000)\n");
+        let ways = "source ways = file 'ways.csv' key=id geometry=wkt crs=EPSG:25833";
+        project.write("m.map", format!("crs EPSG:25833\n{ways}\n{}", mappings(&things, &pipelines)));
+        project.write("s.sql", project.mapc_on(Engine::Postgis, &["compile", "m.map"]).ok().stdout);
+        let mut command = project.command("psql");
+        command.args([&project.database_url(), "-XqAt"]);
+        let (mut searches, mut read) = (0, 0);
+        nodes(&plans(&project, "EXPLAIN (ANALYZE, TIMING off, FORMAT json)", command), &mut |node| {
+            let number = |field: &str| node[field].as_u64().unwrap_or(0);
+            searches += usize::from(node["Index Name"] == "own_index");
+            if ["things", "hidden"].iter().any(|name| node["Relation Name"] == *name) {
+                read += (number("Actual Rows") + number("Rows Removed by Filter")) * number("Actual Loops");
+            }
+        });
+        assert!(
+            searches >= pipelines.len() && read < ROWS / 5,
+            "{table:?}: {searches} searches, {read} rows"
+        );
+    }
 }

@@ -28,7 +28,7 @@ impl Publisher {
         if self.engine == Engine::Postgis {
             return self.project.sql(sql);
         }
-        let mut duckdb = self.project.command(mapc::engine::duckdb::program().unwrap());
+        let mut duckdb = self.project.command(mapc::internals::duckdb::program().unwrap());
         duckdb.args(["-no-init", "-list", "-noheader", "-nullvalue", "", "city.duckdb", "LOAD spatial", sql]);
         Finished::from(duckdb.output().unwrap()).ok().stdout.trim_end().into()
     }

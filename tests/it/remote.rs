@@ -11,7 +11,7 @@ pub fn mapc_command(project: &Project, arguments: &[&str]) -> std::process::Comm
     let mut command = project.mapc_command(arguments);
     command
         .env("MAPC_CACHE", project.path("cache"))
-        .env("MAPC_DUCKDB", mapc::engine::duckdb::program().unwrap());
+        .env("MAPC_DUCKDB", mapc::internals::duckdb::program().unwrap());
     for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
         command.env_remove(name).env_remove(name.to_uppercase());
     }

@@ -1,10 +1,10 @@
-//! Strategies that only large or detailed layers call for give the rows of a plain join of all pairs.
+//! On layers that are made to be hard for them, shortcuts give the rows of a plain join.
 
 use fastrand::Rng;
 use serde_json::json;
 
 use crate::brute_force::winding;
-use crate::support::{ENGINES, Project};
+use crate::support::{ENGINES, Engine, Project};
 
 fn csv(shapes: impl Iterator<Item = String>) -> String {
     format!("id,wkt\n{}", shapes.enumerate().map(|(id, wkt)| format!("{id},\"{wkt}\"\n")).collect::<String>())
@@ -17,20 +17,12 @@ fn with_points(project: &Project, places: impl Iterator<Item = (f64, f64)>) {
     project.write("m.map", project.read("m.map").replacen("geometry=wkt", "x=x y=y", 1));
 }
 
-#[track_caller]
-fn assert_step(project: &Project, engine: &str, comment: &str) {
-    assert!(
-        project.mapc(&["compile", "m.map", "--target", engine]).ok().stdout.contains(comment),
-        "{comment}"
-    );
-}
-
 const PREDICATES: &str = "match intersects | reduce agg array_agg(id) as touching
     | match inside | reduce agg array_agg(id) as around
     | match custom on st_intersects(base.geom, geom) | reduce agg array_agg(id) as plain_touching
     | match custom on st_within(base.geom, geom) | reduce agg array_agg(id) as plain_around
     | group agg bool_and(touching = plain_touching and around = plain_around) as same,
-        count(*) filter (where touching <> around) > 50 as on_edges, count(around[1]) > 300 as many";
+        count(*) filter (where touching <> around) > 10 as on_edges, count(around[1]) > 70 as many";
 
 /// The shapes lie on the polygons' own lattice, so many are on an edge, a vertex or the side of a band.
 #[test]
@@ -41,7 +33,7 @@ fn big_polygons_are_exact_at_their_edges() {
     let small = ["POLYGON((0 0,9 0,0 9,0 0))", "POLYGON EMPTY", "LINESTRING(0 -9,0 9)"].map(String::from);
     let things = csv(polygons.take(6).chain(small));
     let mut place = || (f64::from(rng.i32(-140..340)) / 4.0, f64::from(rng.i32(-34..34)));
-    let shapes = (0..2100).map(|id| match (id % 7, place()) {
+    let shapes = (0..500).map(|id| match (id % 7, place()) {
         (0, (x, y)) => format!("LINESTRING({x} {y},{} {})", x + 3.0, y + 1.0),
         (1, (x, y)) => format!("MULTIPOINT({x} {y},{} {y})", x + 30.0),
         (2, (x, y)) => {
@@ -50,10 +42,11 @@ fn big_polygons_are_exact_at_their_edges() {
         (3, _) if id < 20 => "POINT EMPTY".into(),
         (_, (x, y)) => format!("POINT({x} {y})"),
     });
-    let project = Project::pair("EPSG:25833", &csv(shapes), &things, PREDICATES);
-    assert_step(&project, "duckdb", "Find the big polygons");
+    let mut project = Project::pair("EPSG:25833", &csv(shapes), &things, PREDICATES);
+    project.tuning = Some(json!({"many_rows": 0, "shapes_per_polygon": 0}));
+    project.plans(Engine::Duckdb, "big polygons drawn in bands");
     project.gives(json!([[true, true, true]]), 0.0);
-    with_points(&project, (0..2100).map(|_| place()));
+    with_points(&project, (0..500).map(|_| place()));
     project.gives(json!([[true, true, true]]), 0.0);
 }
 
@@ -77,7 +70,7 @@ fn points_and_detailed_shapes_on_the_spheroid() {
         sites.repeat(10).into_iter().map(|(x, y)| ((x + offset() + 540.0) % 360.0 - 180.0, y + offset())),
     );
     for engine in ENGINES {
-        assert_step(&project, engine.name(), "Cut long lines");
+        project.plans(engine, "cut the candidates' edges into short runs");
     }
     project.gives(json!([[true, true, true]]), 0.0);
 }
@@ -85,13 +78,13 @@ fn points_and_detailed_shapes_on_the_spheroid() {
 /// Every box around these rows holds the whole cluster, so DuckDB walks its tree of blocks instead.
 #[test]
 fn rows_far_from_a_dense_cluster() {
-    for (crs, step) in [("EPSG:25833", 1.0), ("EPSG:4326", 1e-4)] {
+    for (crs, step, levels) in [("EPSG:25833", 1.0, 3), ("EPSG:4326", 1e-4, 4)] {
         let point = |x: i32, y: i32| format!("{} {}", f64::from(x) * step, f64::from(y) * step);
         let things: String =
-            (0..4900).map(|id| format!("{id},POINT({})\n", point(id * 37 % 70, id / 70))).collect();
-        let far = [(900, 700), (-800, 930), (35, -9000), (-3000, -2500)]
+            (0..400).map(|id| format!("{id},POINT({})\n", point(id * 7 % 20, id / 20))).collect();
+        let far = [(900, 700), (-800, 930), (10, -9000), (-3000, -2500)]
             .map(|(x, y)| format!("POINT({})", point(x, y)));
-        let line = format!("\"LINESTRING({},{})\"", point(-40, 90), point(100, -30));
+        let line = format!("\"LINESTRING({},{})\"", point(-12, 26), point(30, -9));
         let ways: String =
             far.iter().chain([&line]).enumerate().map(|(id, wkt)| format!("{id},{wkt}\n")).collect();
         let stages = "match nearest k=20 where id <> base.id | reduce agg array_agg(id) as found
@@ -99,7 +92,11 @@ fn rows_far_from_a_dense_cluster() {
             | match custom on id <> base.id | reduce agg array_agg(id) as ranked
             | match custom on true | reduce first id as first_ranked
             | project found[1] = ranked[1] and found[20] = ranked[20] as same, first_found = first_ranked as same_first";
-        let project = Project::pair(crs, &format!("id,wkt\n{ways}"), &format!("id,wkt\n{things}"), stages);
+        let mut project =
+            Project::pair(crs, &format!("id,wkt\n{ways}"), &format!("id,wkt\n{things}"), stages);
+        let many_candidates = if levels == 4 { 0 } else { 1000 };
+        project.tuning = Some(json!({"many_rows": 0, "block_size": 3, "many_candidates": many_candidates}));
+        project.plans(Engine::Duckdb, &format!("by {levels} levels of blocks"));
         project.gives(json!(vec![[true, true]; 5]), 0.0);
     }
 }

@@ -7,8 +7,8 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mapc::engine::Server;
-use mapc::engine::trino::Trino;
+use mapc::internals::Server;
+use mapc::internals::Trino;
 pub use mapc::types::Engine;
 use serde_json::Value;
 
@@ -69,11 +69,13 @@ pub struct Project {
     schema: OnceLock<String>,
     /// Where the schema is on Trino.
     catalog: &'static str,
+    /// The thresholds that mapc plans by, in place of its own.
+    pub tuning: Option<Value>,
 }
 
 impl Project {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), schema: OnceLock::new(), catalog: "hive" }
+        Self { folder: tempfile::tempdir().unwrap(), schema: OnceLock::new(), catalog: "hive", tuning: None }
     }
 
     /// On Trino, in the catalog that can replace a table's rows.
@@ -119,7 +121,7 @@ impl Project {
 
     pub fn mapc_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_mapc"));
-        command.args(arguments);
+        command.args(arguments).envs(self.tuning.iter().map(|it| ("MAPC_TUNING", it.to_string())));
         command
     }
 
@@ -135,6 +137,13 @@ impl Project {
                 self.mapc(&[arguments, &["--db", &self.database_url()]].concat())
             }
         }
+    }
+
+    /// Asserts that the plan of `m.map` has the `words`.
+    #[track_caller]
+    pub fn plans(&self, engine: Engine, words: &str) {
+        let plan = self.mapc_on(engine, &["plan", "m.map"]).ok().stdout;
+        assert!(plan.contains(words), "no {words:?} in\n{plan}");
     }
 
     /// Runs `file`, and returns its rows in order as an array of arrays.
@@ -165,7 +174,7 @@ impl Project {
     pub fn run_script(&self, engine: Engine, script: &str, duckdb_arguments: &[&str]) -> Finished {
         let (program, arguments) = match engine {
             Engine::Duckdb => {
-                (mapc::engine::duckdb::program().unwrap(), duckdb_arguments.join(" ") + " -no-init")
+                (mapc::internals::duckdb::program().unwrap(), duckdb_arguments.join(" ") + " -no-init")
             }
             Engine::Postgis => ("psql".into(), self.database_url() + " -X"),
             Engine::Trino => panic!("conda-forge has no client for Trino"),

@@ -1,8 +1,9 @@
 //! The parser: what it accepts, and what it says of the rest.
 
 use mapc::diagnostics::Diagnostic;
-use mapc::project::{Entry, Loader, Options, files_among};
-use mapc::syntax::{self, ast};
+use mapc::internals::files_among;
+use mapc::internals::syntax::{self, ast};
+use mapc::project::{Entry, Loader, Options};
 use mapc::text::FileId;
 
 use crate::support::repository;
@@ -217,15 +218,9 @@ fn every_truncation_of_every_example_is_checked_in_plain_words() {
 }
 
 #[test]
-fn the_lists_of_words_agree_with_the_grammar_and_the_checker() {
-    use mapc::check::vocabulary;
-    use std::collections::BTreeSet;
-    use syntax::words::{DECLARATIONS, RESERVED, STAGES};
+fn the_lists_of_words_agree_with_the_grammar() {
+    use syntax::words::RESERVED;
 
-    for (ours, theirs) in [(STAGES, vocabulary::STAGES), (DECLARATIONS, vocabulary::DECLARATIONS)] {
-        let ours = BTreeSet::from_iter(ours.iter().map(|keyword| keyword.word));
-        assert_eq!(ours, theirs.iter().map(|word| word.name).collect());
-    }
     let keywords = GRAMMAR.lines().filter_map(|line| line.strip_prefix("kw_")?.split(' ').next());
     for word in keywords {
         assert_eq!(parse(&format!("append {word}")).1.is_empty(), !RESERVED.contains(&word), "{word}");

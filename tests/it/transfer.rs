@@ -1,9 +1,9 @@
 //! Values of every type reach PostGIS from DuckDB, and come back, unchanged.
 
-use mapc::engine::{Database, Session};
-use mapc::ir::Target;
-use mapc::sql::transfer::{self, Reader};
-use mapc::sql::{Delivery, Staging, quote};
+use mapc::internals::duckdb::DuckDb;
+use mapc::internals::ir::Target;
+use mapc::internals::sql::{Delivery, Reader, Staging, export_from_duckdb, numbered, type_name};
+use mapc::internals::{Postgres, Server};
 use mapc::types::Type;
 use serde_json::Value;
 
@@ -55,7 +55,7 @@ fn samples() -> Vec<(Type, Vec<&'static str>)> {
 fn staging(table: &str) -> Staging {
     let (mut items, mut columns) = (Vec::new(), Vec::new());
     for (ty, values) in samples() {
-        let name = quote::type_name(&ty, Engine::Duckdb);
+        let name = type_name(Engine::Duckdb, &ty);
         let values: Vec<_> = values.iter().map(|value| format!("({value})::{name}")).collect();
         let list = format!("[{}, NULL]", values.join(", "));
         items.push(format!("{list}[n]"));
@@ -74,7 +74,7 @@ fn staging(table: &str) -> Staging {
 }
 
 fn create(project: &Project, staging: &Staging) {
-    let column = |(name, ty): &(String, Type)| format!("{name} {}", quote::type_name(ty, Engine::Postgis));
+    let column = |(name, ty): &(String, Type)| format!("{name} {}", type_name(Engine::Postgis, ty));
     let columns: Vec<_> = staging.columns.iter().map(column).collect();
     project.sql(&format!("CREATE TABLE {} ({})", staging.table, columns.join(", ")));
 }
@@ -85,9 +85,8 @@ fn every_type_goes_to_postgis_and_back() {
     let (binary, text) = (staging("by_binary"), staging("by_text"));
     create(&project, &binary);
     create(&project, &text);
-    let database = Database::parse(&project.database_url()).unwrap();
-    let Session { mut duckdb, server } = Session::open(Some(database), Default::default()).unwrap();
-    let server = server.unwrap();
+    let mut duckdb = DuckDb::new(Default::default());
+    let server = Postgres::connect(&project.database_url()).unwrap();
     server.begin(&[]).unwrap();
     server.stage(&binary, &mut duckdb).unwrap();
     let delivery = Delivery {
@@ -105,7 +104,7 @@ fn every_type_goes_to_postgis_and_back() {
     server.commit(&[]).unwrap();
 
     let mut texts = |query: &str| -> Vec<Value> {
-        let rows = transfer::numbered(query, binary.columns.len());
+        let rows = numbered(query, binary.columns.len());
         duckdb.query(&format!("SELECT COLUMNS(*)::text FROM {rows}")).unwrap()
     };
     let (sent, received) = (texts(&binary.query), texts(&fetched.query));
@@ -117,7 +116,7 @@ fn every_type_goes_to_postgis_and_back() {
     }
 
     // The server's own parser vouches for the binary encoding.
-    duckdb.execute(&transfer::export_from_duckdb(&text, Reader::Server, &project.path("rows.tsv"))).unwrap();
+    duckdb.execute(&export_from_duckdb(&text, Reader::Server, &project.path("rows.tsv"))).unwrap();
     let load = [&project.database_url(), "-Xc", r"\copy by_text FROM 'rows.tsv'"];
     Finished::from(project.command("psql").args(load).output().unwrap()).ok();
     assert_eq!(project.sql("TABLE by_binary"), project.sql("TABLE by_text"));

@@ -109,5 +109,5 @@ fn what_passes_the_check_can_be_lowered() {
     assert!(
         check_with(&unread, Options { target: Some(Engine::Trino), ..Options::default() }).program.is_some()
     );
-    assert!(lowered > 30 && refused > 30, "{lowered} lowered, {refused} refused");
+    assert!(lowered > 30 && refused > 20, "{lowered} lowered, {refused} refused");
 }

@@ -25,6 +25,18 @@ fn awkward_names_and_text_stay_what_they_are() {
 }
 
 #[test]
+fn text_that_is_always_null_is_still_text() {
+    let project = Project::pair(
+        "EPSG:25833",
+        "id,wkt\n1,POINT(0 0)\n",
+        "id,wkt\n",
+        "project id, null || null || 'a' as x",
+    );
+    project.mapc(&["run", "m.map", "-o", "out.csv"]).ok();
+    assert_eq!(project.read("out.csv"), "id,x\n1,\n");
+}
+
+#[test]
 fn a_codelist_takes_the_first_rule_or_row_that_fits() {
     let declarations = r"
         codelist genus { 'TIL' => 'Lime'  like 'qu%' => 'Oak'  regex '^(ÄH|PL)\d$' => 'Maple'  blank => 'None'  else => 'Other' }

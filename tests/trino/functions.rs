@@ -1,6 +1,6 @@
 //! What claims to run on Trino gives DuckDB's values there.
 
-use mapc::functions::{self, AggregateFunction};
+use mapc::internals::functions::{self, AggregateFunction};
 use serde_json::Value;
 
 use crate::support::*;

@@ -6,6 +6,8 @@ mod connections;
 mod functions;
 mod places;
 mod random_layers;
+#[path = "../it/random_pipelines.rs"]
+mod random_pipelines;
 mod stages;
 #[path = "../it/support.rs"]
 mod support;

@@ -1,7 +1,7 @@
 //! Reading and writing the cluster's tables.
 
-use mapc::engine::Server;
-use mapc::engine::trino::Trino;
+use mapc::internals::Server;
+use mapc::internals::Trino;
 use serde_json::json;
 
 use crate::support::*;

@@ -33,7 +33,7 @@ pub enum Body<'a> {
 
 /// A mapping's `from` or `with`.
 #[derive(Clone)]
-pub struct Side {
+pub struct NamedRelation {
     pub name: Name,
     /// `None` after a mistake.
     pub declared: Option<Declared>,
@@ -43,8 +43,8 @@ pub struct MappingDeclaration<'a> {
     pub name: Name,
     pub span: Span,
     pub body: Body<'a>,
-    pub base: Option<Side>,
-    pub with: Option<Side>,
+    pub base: Option<NamedRelation>,
+    pub with: Option<NamedRelation>,
     pub frame: Option<Frame>,
     pub every: Option<Duration>,
     pub into: Vec<Planned>,
@@ -344,7 +344,7 @@ impl<'a> Checker<'a> {
         (flag, given): (&str, &Option<String>),
         chosen: bool,
         (default, wanted, alone): (&str, Option<Span>, bool),
-    ) -> Option<Side> {
+    ) -> Option<NamedRelation> {
         let name = written.cloned().or(wanted.map(|span| Name { text: default.into(), span }))?;
         let replaced = self.declared.relations.find(&name);
         // In a chain, the arguments replace the sources at its start, and leave its links alone.
@@ -357,7 +357,7 @@ impl<'a> Checker<'a> {
             None if alone => Some(self.implicit_source(name.clone(), Place::Table(vec![name.clone()]), None)),
             None => return None,
         };
-        Some(Side { name, declared })
+        Some(NamedRelation { name, declared })
     }
 
     fn relation_from_argument(

@@ -9,6 +9,7 @@ use crate::syntax::ast::Name;
 use crate::text::Span;
 use crate::types::Engine;
 
+/// What a program is checked for, and the arguments that the command line would give it.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// `--param name=value`
@@ -28,7 +29,7 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// With a target, also check the entry's sources that no mapping reads, as is done without one.
     pub unread_sources: bool,
-    /// Whether to fill in the [`Index`](crate::check::Index).
+    /// Whether to index the names, as the language server needs.
     pub index: bool,
     /// The engine's own full names for tables, which are equal only for one table.
     pub tables: HashMap<TableName, TableName>,
@@ -38,7 +39,7 @@ pub struct Options {
 
 impl Options {
     /// The arguments as they were typed, one a line.
-    pub fn as_text(&self) -> String {
+    pub(crate) fn as_text(&self) -> String {
         let params = self.params.iter().map(|(name, value)| format!("--param {name}={value}\n"));
         let base = self.base.iter().map(|base| format!("--base {base}\n"));
         let with = self.with.iter().map(|with| format!("--with {with}\n"));
@@ -48,12 +49,12 @@ impl Options {
     }
 
     /// The same for all paths to one file.
-    pub fn identity(&self, path: &Path) -> PathBuf {
+    pub(crate) fn identity(&self, path: &Path) -> PathBuf {
         without_dots(&self.real_path.map_or_else(|| path.to_owned(), |real_path| real_path(path)))
     }
 
     /// `maps/../data` as `data`, unless a link makes those two different files.
-    pub fn shortened(&self, path: PathBuf) -> PathBuf {
+    pub(crate) fn shortened(&self, path: PathBuf) -> PathBuf {
         let short = without_dots(&path);
         let goes_up = path.components().any(|part| part == Component::ParentDir);
         if goes_up && short.file_name().is_some() && self.identity(&short) == self.identity(&path) {

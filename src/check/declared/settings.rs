@@ -28,13 +28,13 @@ const SYNONYMS: &[(&str, &[&str])] = &[
 
 /// The settings that were given, under their proper names.
 #[derive(Default)]
-pub struct Settings<'s> {
+pub struct GivenSettings<'s> {
     given: Vec<(&'static str, &'s Setting)>,
     /// One was not understood, and may be the one that seems missing.
     pub incomplete: bool,
 }
 
-impl<'s> Settings<'s> {
+impl<'s> GivenSettings<'s> {
     fn get(&self, name: &str) -> Option<&'s Setting> {
         self.given.iter().find(|(given, _)| *given == name).map(|&(_, setting)| setting)
     }
@@ -61,9 +61,9 @@ impl Checker<'_> {
         given: &'s [Setting],
         legal: &[&'static [vocabulary::Setting]],
         owner: &str,
-    ) -> Settings<'s> {
+    ) -> GivenSettings<'s> {
         let names = || legal.iter().flat_map(|settings| settings.iter()).map(|setting| setting.name);
-        let mut settings = Settings::default();
+        let mut settings = GivenSettings::default();
         for setting in given {
             let name = &setting.name;
             if let Some(exact) = names().find(|legal| name.is(legal)) {

@@ -4,6 +4,7 @@ use super::{Scope, mistaken};
 use crate::check::pipeline::mappings::Flow;
 use crate::check::pipeline::matching::Pair;
 use crate::check::pipeline::row::{GEOM, Row, Slot};
+use crate::check::vocabulary::MatchKind;
 use crate::check::{Checker, Symbol, SymbolKind, fold, listing, spell, suggesting};
 use crate::diagnostics::{Code, Diagnostic, closest};
 use crate::ir::Expr;
@@ -31,7 +32,7 @@ pub fn measure_symbol(name: &str) -> Symbol {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum ColumnOwner {
     Row,
     Candidate,
 }
@@ -49,11 +50,11 @@ impl Checker<'_> {
         let side = match qualifier.map(|qualifier| self.side_named(scope, qualifier)) {
             Some(Some(side)) => side,
             Some(None) => return (mistaken(span), None),
-            None if scope.paired => Side::Candidate,
-            None => Side::Row,
+            None if scope.paired => ColumnOwner::Candidate,
+            None => ColumnOwner::Row,
         };
         let row = match (side, &flow.pair, scope.grouped) {
-            (Side::Candidate, Some(pair), _) => &pair.candidate,
+            (ColumnOwner::Candidate, Some(pair), _) => &pair.candidate,
             (_, _, Some(grouped)) if scope.is_collapsed() && grouped.has(&name.text) => grouped,
             _ => &flow.row,
         };
@@ -71,7 +72,7 @@ impl Checker<'_> {
             let overrides = is_bare && scope.paired && is_measured;
             if overrides
                 || (known.is_none()
-                    && (is_bare || side == Side::Candidate)
+                    && (is_bare || side == ColumnOwner::Candidate)
                     && (is_measured || !row.is_open()))
             {
                 return (self.measure(scope, pair, measure, name.span), None);
@@ -82,7 +83,7 @@ impl Checker<'_> {
                 let message = format!("this is the row's own `{measure}`, not that of the last match");
                 let help = format!("write `base.{measure}` to say so, or `other.{measure}` for the match's");
                 let warning = Diagnostic::new(Code::SHADOWED_MEASURE, span, message);
-                self.report(warning.also(pair.kind.span, format!("has a `{measure}` too")).help(help));
+                self.report(warning.also(pair.kind_span, format!("has a `{measure}` too")).help(help));
             }
         }
         let Some(slot) = self.find_column(row, &name.text, name.span) else {
@@ -94,12 +95,12 @@ impl Checker<'_> {
         };
         self.index_name(name.span, |checker| checker.column_symbol(&slot));
         self.use_column(slot.id);
-        if side == Side::Candidate {
+        if side == ColumnOwner::Candidate {
             scope.candidate_columns.insert(slot.id);
         }
         let is_many = match scope.grouped {
             Some(grouped) => !std::ptr::eq(grouped, row),
-            None => side == Side::Candidate,
+            None => side == ColumnOwner::Candidate,
         };
         if is_many && scope.is_collapsed() {
             let ty = self.program.column(slot.id).ty.clone();
@@ -111,7 +112,8 @@ impl Checker<'_> {
     /// Reports that the row has no column `name`.
     pub fn missing_column(&mut self, flow: &Flow, name: &Name) {
         if !flow.row.lenient {
-            let mut error = self.unknown_column(&Scope::new(flow, ""), &flow.row, Side::Row, None, name);
+            let mut error =
+                self.unknown_column(&Scope::new(flow, ""), &flow.row, ColumnOwner::Row, None, name);
             error.fixes.retain(|fix| !fix.edits[0].replacement.contains(['.', '(', '\'']));
             self.report(error);
         }
@@ -120,18 +122,18 @@ impl Checker<'_> {
     /// The row that `qualifier.*` stands for.
     pub fn qualified_row<'s>(&mut self, scope: &Scope<'s>, qualifier: &Name) -> Option<(&'s Row, bool)> {
         match (self.side_named(scope, qualifier)?, &scope.flow.pair) {
-            (Side::Candidate, Some(pair)) => Some((&pair.candidate, true)),
+            (ColumnOwner::Candidate, Some(pair)) => Some((&pair.candidate, true)),
             _ => Some((&scope.flow.row, false)),
         }
     }
 
-    fn side_named(&mut self, scope: &Scope, qualifier: &Name) -> Option<Side> {
+    fn side_named(&mut self, scope: &Scope, qualifier: &Name) -> Option<ColumnOwner> {
         let flow = scope.flow;
         let pair = flow.pair.as_ref();
         let side = if pair.is_some_and(|pair| pair.is_named(&qualifier.text)) {
-            Side::Candidate
+            ColumnOwner::Candidate
         } else if flow.qualifiers().any(|name| qualifier.is(name)) {
-            Side::Row
+            ColumnOwner::Row
         } else if pair.is_some_and(|pair| pair.is_mistaken) {
             return None;
         } else {
@@ -168,13 +170,13 @@ impl Checker<'_> {
         param: usize,
         column: Option<&Slot>,
         name: &Name,
-        side: Side,
+        side: ColumnOwner,
     ) -> Expr {
         let declared = self.declared.params[param].name.span;
         let is_its_own = |slot: &Slot| self.current.param_columns.contains(&slot.id);
         if column.is_some_and(|slot| !is_its_own(slot)) {
             let message = format!("`{}` is both a param and a column", name.text);
-            let qualifier = if side == Side::Row { "base" } else { "other" };
+            let qualifier = if side == ColumnOwner::Row { "base" } else { "other" };
             let help =
                 format!("write `{qualifier}.{}` for the column, or rename the param", spell(&name.text));
             return self.mistake(
@@ -210,24 +212,22 @@ impl Checker<'_> {
     }
 
     fn explain_no_measure(&mut self, scope: &Scope, pair: &Pair, measure: &str, span: Span) {
-        let error = Diagnostic::new(
-            Code::NO_MEASURE,
-            span,
-            format!("`match {}` has no `{measure}` here", pair.kind.text),
-        );
+        let Some(kind) = pair.kind else { return };
+        let error =
+            Diagnostic::new(Code::NO_MEASURE, span, format!("`match {kind}` has no `{measure}` here"));
         let sides = [&scope.flow.row, &pair.candidate].map(|row| self.geom_of(row));
-        if pair.kind.is("key") {
+        if kind == MatchKind::Key {
             let error = Diagnostic { message: format!("`match key` has no `{measure}`"), ..error };
             let help = "`match custom` takes the same `on`, and measures its pairs";
             self.report(
-                error.label("needs a spatial match").also(pair.kind.span, "compares values alone").help(help),
+                error.label("needs a spatial match").also(pair.kind_span, "compares values alone").help(help),
             );
         } else if let [Some(row), Some(candidate)] = sides {
             self.use_column(row);
             self.use_column(candidate);
             self.need_crs(span);
         } else {
-            self.report(error.also(pair.kind.span, "needs geometry on both sides for that"));
+            self.report(error.also(pair.kind_span, "needs geometry on both sides for that"));
         }
     }
 
@@ -254,13 +254,13 @@ impl Checker<'_> {
         &self,
         scope: &Scope,
         row: &Row,
-        side: Side,
+        side: ColumnOwner,
         qualifier: Option<&Name>,
         name: &Name,
     ) -> Diagnostic {
         let flow = scope.flow;
         let owner = match (side, &flow.pair) {
-            (Side::Candidate, Some(pair)) => format!("`{}`", pair.source),
+            (ColumnOwner::Candidate, Some(pair)) => format!("`{}`", pair.source),
             _ if flow.is_subquery || flow.steps.is_empty() && row.removed.is_empty() => {
                 format!("`{}`", flow.source)
             }
@@ -287,8 +287,8 @@ impl Checker<'_> {
             return self.no_geometry(row, &owner, name.span);
         }
         let (opposite, prefix, whose) = match (side, &flow.pair) {
-            (Side::Candidate, _) => (Some(&flow.row), "base", "row's"),
-            (Side::Row, pair) => (pair.as_ref().map(|pair| &pair.candidate), "other", "candidate's"),
+            (ColumnOwner::Candidate, _) => (Some(&flow.row), "base", "row's"),
+            (ColumnOwner::Row, pair) => (pair.as_ref().map(|pair| &pair.candidate), "other", "candidate's"),
         };
         let misspelt = closest(&name.text, row.names().take(1000)).is_some();
         if opposite.is_some_and(|opposite| opposite.has(&name.text)) {

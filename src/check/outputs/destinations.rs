@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::catalog::{Format, Location};
-use crate::check::declared::settings::Settings;
+use crate::check::declared::settings::GivenSettings;
 use crate::check::pipeline::mappings::Flow;
 use crate::check::pipeline::row::Row;
 use crate::check::sources::locations::place_span;
@@ -95,7 +95,7 @@ impl Checker<'_> {
         Some(Planned { destination: Destination { target, crs, span }, key, update })
     }
 
-    fn write_mode(&mut self, settings: &Settings) -> Option<WriteMode> {
+    fn write_mode(&mut self, settings: &GivenSettings) -> Option<WriteMode> {
         let mode = match settings.value("mode") {
             Some(mode) => Some(self.choice(mode, "mode", vocabulary::MODES)?),
             None => None,

@@ -7,7 +7,7 @@ use super::matching::Pair;
 use super::numbering;
 use super::row::Row;
 use crate::check::Checker;
-use crate::check::declared::declarations::{Body, Declared, Side};
+use crate::check::declared::declarations::{Body, Declared, NamedRelation};
 use crate::check::expr::units::Frame;
 
 use crate::diagnostics::{Code, Diagnostic};
@@ -111,13 +111,13 @@ impl Checker<'_> {
 
     fn pipeline(
         &mut self,
-        base: Option<&Side>,
-        with: Option<&Side>,
+        base: Option<&NamedRelation>,
+        with: Option<&NamedRelation>,
         stages: &[Stage],
     ) -> (ir::Pipeline, Row) {
         let span = base.map_or(self.current.name, |base| base.name.span);
         let (mut input, row) = self.read(base.and_then(|base| base.declared), span);
-        if let Some(Side { name, declared: Some(declared) }) = with {
+        if let Some(NamedRelation { name, declared: Some(declared) }) = with {
             self.shape_of(*declared, name.span);
         }
         let mut flow = Flow::new(row, base.map_or("base", |base| &base.name.text));

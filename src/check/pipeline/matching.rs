@@ -3,23 +3,27 @@
 use super::mappings::Flow;
 use super::reduce::Collapse;
 use super::row::Row;
-use crate::check::declared::declarations::Side;
-use crate::check::declared::settings::Settings;
+use crate::check::declared::declarations::NamedRelation;
+use crate::check::declared::settings::GivenSettings;
 use crate::check::expr::units::Frame;
 use crate::check::expr::{Scope, mistaken};
-use crate::check::{Checker, listing, suggesting, vocabulary};
+use crate::check::vocabulary::{self, MatchKind, ReduceForm};
+use crate::check::{Checker, listing, suggesting};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{
-    ColumnId, Expr, ExprKind, Match, Metric, NearestReduce, Operator, PairGeometry, Pairing, Predicate,
+    Body, ColumnId, Expr, ExprKind, Match, Metric, NearestReduce, Operator, PairGeometry, Pairing, Predicate,
     Reduce, StepKind, Unmatched,
 };
+use crate::plan::compares_all_pairs;
 use crate::syntax::ast::{self, Name, Stage, StageKind};
 use crate::text::Span;
 use crate::types::{Type, same_name};
 
 /// What a match lets later expressions read.
 pub struct Pair {
-    pub kind: Name,
+    /// `None` after a mistake.
+    pub kind: Option<MatchKind>,
+    pub kind_span: Span,
     pub source: String,
     pub candidate: Row,
     pub geometry: Option<PairGeometry>,
@@ -31,9 +35,9 @@ pub struct Pair {
 
 impl Pair {
     pub fn mistaken(span: Span) -> Self {
-        let kind = Name { text: String::new(), span };
         Self {
-            kind,
+            kind: None,
+            kind_span: span,
             source: "other".into(),
             candidate: Row::lenient(),
             geometry: None,
@@ -55,11 +59,11 @@ impl Pair {
 }
 
 /// What other tools call our kinds.
-const SYNONYMS: &[(&str, &[&str])] = &[
-    ("nearest", &["knn", "closest", "nearest_neighbor", "nearest_neighbour", "nearest_k"]),
-    ("within", &["dwithin", "within_distance", "buffer", "radius", "near"]),
-    ("intersects", &["overlaps", "touches", "crosses", "intersection", "spatial"]),
-    ("key", &["attribute", "join", "equals"]),
+const SYNONYMS: &[(MatchKind, &[&str])] = &[
+    (MatchKind::Nearest, &["knn", "closest", "nearest_neighbor", "nearest_neighbour", "nearest_k"]),
+    (MatchKind::Within, &["dwithin", "within_distance", "buffer", "radius", "near"]),
+    (MatchKind::Intersects, &["overlaps", "touches", "crosses", "intersection", "spatial"]),
+    (MatchKind::Key, &["attribute", "join", "equals"]),
 ];
 
 impl Checker<'_> {
@@ -69,15 +73,14 @@ impl Checker<'_> {
         flow: &mut Flow,
         stage: &Stage,
         reduce: Option<&Stage>,
-        with: Option<&Side>,
+        with: Option<&NamedRelation>,
         projected: bool,
     ) {
         let StageKind::Match { kind: written, source, on, filter } = &stage.kind else { return };
-        let known = self.match_kind(written);
-        let kind = known.map_or("", |word| word.name);
-        let side = match source {
-            Some(name) => Some(Side { name: name.clone(), declared: self.relation(name) }),
-            None if with.is_none() && known.is_some() => {
+        let kind = self.match_kind(written);
+        let side = match (source, kind) {
+            (Some(name), _) => Some(NamedRelation { name: name.clone(), declared: self.relation(name) }),
+            (None, Some(kind)) if with.is_none() => {
                 let error = Diagnostic::new(
                     Code::MISSING_SOURCE,
                     written.span,
@@ -87,28 +90,29 @@ impl Checker<'_> {
                     error.help(format!("write `match {kind} SOURCE`, or give the mapping a `with SOURCE`")),
                 )
             }
-            None => with.cloned(),
+            (None, _) => with.cloned(),
         };
         let (name, declared) = side.map_or((written.clone(), None), |side| (side.name, side.declared));
         let (candidates, candidate) = self.read(declared, name.span);
-        let settings = match known {
-            Some(word) => self.settings(&stage.settings, &[word.settings], &format!("`match {kind}`")),
-            None => Settings::default(),
+        let settings = match kind {
+            Some(kind) => self.settings(&stage.settings, &[kind.word().settings], &format!("`match {kind}`")),
+            None => GivenSettings::default(),
         };
         let metric = settings.value("metric").map(|value| self.choice(value, "metric", vocabulary::METRICS));
         let planar = settings.span("metric").filter(|_| metric == Some(Some("planar")));
         let pair = Pair {
-            kind: Name { text: kind.into(), span: written.span },
+            kind,
+            kind_span: written.span,
             source: name.text,
             candidate,
             geometry: None,
             planar: planar.is_some(),
-            is_mistaken: declared.is_none() || known.is_none(),
+            is_mistaken: declared.is_none() || kind.is_none(),
         };
         let geometry =
             self.pair_geometry(flow, &pair, source.as_ref().map_or(written.span, |name| name.span));
         let pair = Pair {
-            is_mistaken: pair.is_mistaken || (geometry.is_none() && is_spatial(kind)),
+            is_mistaken: pair.is_mistaken || (geometry.is_none() && kind.is_some_and(MatchKind::is_spatial)),
             geometry,
             ..pair
         };
@@ -122,7 +126,8 @@ impl Checker<'_> {
         let condition = self.join_condition(flow, kind, written.span, on.as_deref(), coerces);
         let max_distance = settings.value("max_distance").filter(|_| metric != Some(None));
         let max_distance = max_distance.and_then(|value| self.length(value, "max_distance", planar));
-        if kind == "within" && settings.value("max_distance").is_none() && !settings.incomplete {
+        if kind == Some(MatchKind::Within) && settings.value("max_distance").is_none() && !settings.incomplete
+        {
             let error =
                 Diagnostic::new(Code::MISSING_SETTING, written.span, "`match within` needs `max_distance`");
             self.report(error.help(
@@ -148,31 +153,60 @@ impl Checker<'_> {
             (_, Collapse::Idw(idw)) => {
                 Pairing::Nearest { k: k.unwrap_or(4), max_distance, reduce: NearestReduce::Idw(idw) }
             }
-            ("nearest", Collapse::Plain(reduce)) => {
+            (Some(MatchKind::Nearest), Collapse::Plain(reduce)) => {
                 Pairing::Nearest { k: k.unwrap_or(1), max_distance, reduce: NearestReduce::Plain(reduce) }
             }
-            ("within", Collapse::Plain(reduce)) => {
+            (Some(MatchKind::Within), Collapse::Plain(reduce)) => {
                 Pairing::Within { max_distance: max_distance.unwrap_or(0.0), reduce }
             }
-            ("intersects", Collapse::Plain(reduce)) => {
+            (Some(MatchKind::Intersects), Collapse::Plain(reduce)) => {
                 Pairing::Spatial { predicate: Predicate::Intersects, reduce }
             }
-            ("contains", Collapse::Plain(reduce)) => {
+            (Some(MatchKind::Contains), Collapse::Plain(reduce)) => {
                 Pairing::Spatial { predicate: Predicate::Contains, reduce }
             }
-            ("inside", Collapse::Plain(reduce)) => Pairing::Spatial { predicate: Predicate::Inside, reduce },
-            _ if keeps_candidates.is_some() => Pairing::OnKeepingCandidates { condition },
-            (_, Collapse::Plain(reduce)) => Pairing::On { condition, reduce },
+            (Some(MatchKind::Inside), Collapse::Plain(reduce)) => {
+                Pairing::Spatial { predicate: Predicate::Inside, reduce }
+            }
+            (Some(MatchKind::Key | MatchKind::Custom) | None, Collapse::Plain(reduce)) => {
+                match keeps_candidates {
+                    Some(_) => Pairing::OnKeepingCandidates { condition },
+                    None => Pairing::On { condition, reduce },
+                }
+            }
         };
-        flow.push(
-            StepKind::Match(Box::new(Match { candidates, pairing, filter, geometry, unmatched })),
-            stage.span,
-        );
+        let step = Match { candidates, pairing, filter, geometry, unmatched };
+        flow.push(StepKind::Match(Box::new(step)), stage.span);
         flow.derive(reduced.derived, reduced.seq, reduce.unwrap_or(stage).span);
     }
 
-    fn match_kind(&mut self, kind: &Name) -> Option<&'static vocabulary::Word> {
-        vocabulary::find(vocabulary::MATCH_KINDS, &kind.text).or_else(|| {
+    /// Only once every mapping is checked, since the columns of an unseen source are found by use.
+    pub fn warn_of_all_pairs(&mut self) {
+        let mut spans = Vec::new();
+        for mapping in &self.program.mappings {
+            let Body::Pipeline { pipeline, .. } = &mapping.body else { continue };
+            for step in &pipeline.steps {
+                let StepKind::Match(step) = &step.kind else { continue };
+                let condition = step.pairing.condition().filter(|it| !it.any(|part| part.ty == Type::Error));
+                spans.extend(
+                    condition.filter(|_| compares_all_pairs(step, mapping.crs.as_ref())).map(|it| it.span),
+                );
+            }
+        }
+        for span in spans {
+            let warning = Diagnostic::new(
+                Code::ALL_PAIRS,
+                span,
+                "this must be tried on every pair of a row and a candidate",
+            );
+            self.report(warning.help(
+                "if the layers are large, add an equality such as `base.zone = zone`, or a limit such as `distance < 500m`",
+            ));
+        }
+    }
+
+    fn match_kind(&mut self, kind: &Name) -> Option<MatchKind> {
+        MatchKind::named(&kind.text).or_else(|| {
             let error = Diagnostic::new(
                 Code::UNKNOWN_KIND,
                 kind.span,
@@ -180,7 +214,10 @@ impl Checker<'_> {
             );
             let names = || vocabulary::MATCH_KINDS.iter().map(|word| word.name);
             let synonym = SYNONYMS.iter().find(|(_, others)| others.iter().any(|other| kind.is(other)));
-            let meant = Name { text: synonym.map_or(&*kind.text, |(ours, _)| ours).into(), span: kind.span };
+            let meant = Name {
+                text: synonym.map_or(&*kind.text, |(ours, _)| ours.word().name).into(),
+                span: kind.span,
+            };
             let is_source = self.declared.relations.find(kind).is_some();
             self.fail(suggesting(error, &meant, names(), || match is_source {
                 true => format!("the kind comes before the source, as in `match nearest {}`", kind.text),
@@ -190,47 +227,47 @@ impl Checker<'_> {
     }
 
     fn pair_geometry(&mut self, flow: &Flow, pair: &Pair, source: Span) -> Option<PairGeometry> {
-        let kind = &pair.kind;
+        let (kind, kind_span) = (pair.kind?, pair.kind_span);
         let sides = [self.geom_of(&flow.row), self.geom_of(&pair.candidate)];
-        if is_spatial(&kind.text) {
+        if kind.is_spatial() {
             let own =
                 if flow.row.no_geometry.is_some() { format!("`{}`", flow.source) } else { "the row".into() };
             let owners =
-                [(&flow.row, own, kind.span), (&pair.candidate, format!("`{}`", pair.source), source)];
+                [(&flow.row, own, kind_span), (&pair.candidate, format!("`{}`", pair.source), source)];
             for (geom, (row, owner, span)) in sides.into_iter().zip(owners) {
                 match geom {
                     Some(geom) => self.use_column(geom),
                     None if row.lenient => {}
                     None => self.report(
-                        self.no_geometry(row, &owner, span).label(format!("`match {}` needs it", kind.text)),
+                        self.no_geometry(row, &owner, span).label(format!("`match {kind}` needs it")),
                     ),
                 }
             }
-        } else if kind.text != "custom"
+        } else if kind != MatchKind::Custom
             || matches!(self.working_frame(), Frame::Missing(_))
             || sides.iter().flatten().any(|geom| self.unusable.contains_key(geom))
         {
             return None;
         }
         let [Some(row), Some(candidate)] = sides else { return None };
-        let metric = if pair.planar { Metric::Units } else { self.metric(kind.span) };
+        let metric = if pair.planar { Metric::Units } else { self.metric(kind_span) };
         let [distance, overlap] =
-            crate::check::expr::names::MEASURES.map(|name| self.new_column(name, Type::Float, kind.span));
+            crate::check::expr::names::MEASURES.map(|name| self.new_column(name, Type::Float, kind_span));
         Some(PairGeometry { row, candidate, metric, distance, overlap })
     }
 
     fn join_condition(
         &mut self,
         flow: &Flow,
-        kind: &str,
+        kind: Option<MatchKind>,
         span: Span,
         on: Option<&ast::Expr>,
         coerces: bool,
     ) -> Expr {
-        let example =
-            if kind == "key" { "on base.category = code" } else { "on st_intersects(base.geom, geom)" };
+        let is_key = kind == Some(MatchKind::Key);
+        let example = if is_key { "on base.category = code" } else { "on st_intersects(base.geom, geom)" };
         let Some(on) = on else {
-            if matches!(kind, "key" | "custom") {
+            if let Some(kind) = kind.filter(|kind| !kind.is_spatial()) {
                 let error = Diagnostic::new(
                     Code::MATCH_CONDITION,
                     span,
@@ -245,11 +282,11 @@ impl Checker<'_> {
         let condition = self.condition(&mut scope, on);
         let mut is_mistaken = errors != self.errors;
         condition.walk(&mut |expr| is_mistaken |= expr.ty == Type::Error);
-        if is_spatial(kind) {
+        if let Some(kind) = kind.filter(|kind| kind.is_spatial()) {
             let error =
                 Diagnostic::new(Code::MATCH_CONDITION, on.span, format!("`match {kind}` takes no `on`"));
             self.report(error.also(span, "pairs by geometry").help("limit its candidates with `where`"));
-        } else if kind == "key"
+        } else if is_key
             && !is_mistaken
             && !equates_sides(&condition, &|id| scope.candidate_columns.contains(&id))
         {
@@ -267,7 +304,7 @@ impl Checker<'_> {
     }
 
     /// What the settings say of unmatched rows, if they say anything.
-    fn keeps_unmatched(&mut self, settings: &Settings, join: Option<&str>) -> Option<bool> {
+    fn keeps_unmatched(&mut self, settings: &GivenSettings, join: Option<&str>) -> Option<bool> {
         let keep = settings.value("keep_unmatched").and_then(|value| self.boolean(value));
         let said = [
             settings.span("join").zip(join.map(|join| matches!(join, "left" | "full"))),
@@ -289,14 +326,14 @@ impl Checker<'_> {
 
     fn check_axes(
         &mut self,
-        kind: &str,
+        kind: Option<MatchKind>,
         kind_span: Span,
-        form: &str,
+        form: ReduceForm,
         form_span: Span,
         keeps_candidates: Option<Span>,
         max_distance: Option<&ast::Expr>,
     ) {
-        if !kind.is_empty() && !vocabulary::is_compatible(kind, form) {
+        if let Some(kind) = kind.filter(|_| !form.may_follow(kind)) {
             let message =
                 format!("`{form}` interpolates over nearest neighbours, but this match is `{kind}`");
             let error = Diagnostic::new(Code::AXIS_CONFLICT, form_span, message).label("needs the k nearest");
@@ -305,11 +342,11 @@ impl Checker<'_> {
                 .map(|value| format!(" max_distance={value}"));
             let help = format!("write `match nearest k=4{}`", limit.unwrap_or_default());
             let mut error = error.also(kind_span, "finds any number of candidates").help(help);
-            if kind == "within" {
+            if kind == MatchKind::Within {
                 error = error.suggest("Change to `match nearest`", kind_span, "nearest");
             }
             self.report(error);
-        } else if let Some(join) = keeps_candidates.filter(|_| form != "none") {
+        } else if let Some(join) = keeps_candidates.filter(|_| form != ReduceForm::None) {
             let message = format!(
                 "`reduce {form}` gives a row for each base row, but this join adds rows that have none"
             );
@@ -319,10 +356,6 @@ impl Checker<'_> {
             );
         }
     }
-}
-
-fn is_spatial(kind: &str) -> bool {
-    !matches!(kind, "" | "key" | "custom")
 }
 
 /// Whether one of the conditions that `and` joins is `row's value = candidate's value`.

@@ -4,10 +4,11 @@ use super::items::{Item, Names};
 use super::mappings::Flow;
 use super::matching::Pair;
 use super::row::{Entry, GEOM, Row, Slot};
-use crate::check::declared::settings::Settings;
+use crate::check::declared::settings::GivenSettings;
 use crate::check::expr::calls::has_aggregate;
 use crate::check::expr::{Scope, mistaken};
-use crate::check::{Checker, listing, suggesting, vocabulary};
+use crate::check::vocabulary::{self, ReduceForm};
+use crate::check::{Checker, listing, suggesting};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{ColumnId, Expr, Idw, Reduce};
 use crate::syntax::ast::{self, Name, Selected, Stage, StageKind};
@@ -23,7 +24,7 @@ pub enum Collapse {
 pub struct Reduced {
     pub collapse: Collapse,
     /// The form that was written, if it is one.
-    pub form: Option<(&'static str, Span)>,
+    pub form: Option<(ReduceForm, Span)>,
     /// Worked out after the match.
     pub derived: Vec<(ColumnId, Expr)>,
     pub seq: Option<ColumnId>,
@@ -55,15 +56,12 @@ impl Checker<'_> {
             flow.row.lenient = true;
             return reduced;
         };
-        reduced.form = Some((form.name, written.span));
-        let settings = self.settings(&stage.settings, &[form.settings], &format!("`reduce {}`", form.name));
-        let collapses = matches!(form.name, "agg" | "idw");
-        if let Some(key) = by.first().filter(|_| form.name != "first") {
-            let error = Diagnostic::new(
-                Code::AXIS_CONFLICT,
-                key.expr.span,
-                format!("`reduce {}` takes no `by`", form.name),
-            );
+        reduced.form = Some((form, written.span));
+        let settings = self.settings(&stage.settings, &[form.word().settings], &format!("`reduce {form}`"));
+        let collapses = matches!(form, ReduceForm::Agg | ReduceForm::Idw);
+        if let Some(key) = by.first().filter(|_| form != ReduceForm::First) {
+            let error =
+                Diagnostic::new(Code::AXIS_CONFLICT, key.expr.span, format!("`reduce {form}` takes no `by`"));
             let help = match collapses {
                 true => {
                     "order a list inside its aggregate, as in `array_agg(x order by y)`; group rows with `group`"
@@ -73,23 +71,23 @@ impl Checker<'_> {
             self.report(error.also(written.span, "keeps every candidate").help(help));
         }
         if collapses && items.is_empty() {
-            let example = if form.name == "agg" { "count(*) as n" } else { "temperature" };
+            let example = if form == ReduceForm::Agg { "count(*) as n" } else { "temperature" };
             let error = Diagnostic::new(
                 Code::MISSING_ITEMS,
                 written.span,
-                format!("`reduce {}` needs a value to work out", form.name),
+                format!("`reduce {form}` needs a value to work out"),
             );
-            self.report(error.help(format!("list one or more, as in `reduce {} {example}`", form.name)));
+            self.report(error.help(format!("list one or more, as in `reduce {form} {example}`")));
             flow.row.lenient = true;
         }
 
-        let place = match form.name {
-            "none" => "`reduce none`",
-            "first" => "`reduce first`",
-            _ => "`reduce`",
+        let place = match form {
+            ReduceForm::None => "`reduce none`",
+            ReduceForm::First => "`reduce first`",
+            ReduceForm::Agg | ReduceForm::Idw => "`reduce`",
         };
-        let by =
-            self.sort_keys(&mut Scope::paired(flow, "`by`"), if form.name == "first" { by } else { &[] });
+        let by = self
+            .sort_keys(&mut Scope::paired(flow, "`by`"), if form == ReduceForm::First { by } else { &[] });
         let mut scope = Scope::paired(flow, place).numbered();
         if collapses {
             scope = scope.aggregating();
@@ -107,7 +105,7 @@ impl Checker<'_> {
                     .is_none_or(|it| self.qualified_row(&scope, it).is_some_and(|row| row.1));
                 continue;
             }
-            let mut item = if form.name == "idw" && !has_aggregate(&selected.expr) {
+            let mut item = if form == ReduceForm::Idw && !has_aggregate(&selected.expr) {
                 self.interpolated(flow, selected, &mut values)
             } else {
                 self.item(&mut scope, selected)
@@ -131,11 +129,11 @@ impl Checker<'_> {
         }
         let (aggregates, seq) = (scope.aggregates.unwrap_or_default(), scope.seq.flatten());
         reduced.seq = seq;
-        reduced.collapse = match form.name {
-            "none" => Collapse::Plain(Reduce::None),
-            "first" => Collapse::Plain(Reduce::First { by }),
-            "agg" => Collapse::Plain(Reduce::Agg(aggregates)),
-            _ => {
+        reduced.collapse = match form {
+            ReduceForm::None => Collapse::Plain(Reduce::None),
+            ReduceForm::First => Collapse::Plain(Reduce::First { by }),
+            ReduceForm::Agg => Collapse::Plain(Reduce::Agg(aggregates)),
+            ReduceForm::Idw => {
                 let (power, epsilon) = self.weights(&settings, planar);
                 Collapse::Idw(Idw { values, aggregates, power, epsilon })
             }
@@ -153,8 +151,8 @@ impl Checker<'_> {
         reduced
     }
 
-    fn reduce_form(&mut self, form: &Name) -> Option<&'static vocabulary::Word> {
-        vocabulary::find(vocabulary::REDUCE_FORMS, &form.text).or_else(|| {
+    fn reduce_form(&mut self, form: &Name) -> Option<ReduceForm> {
+        ReduceForm::named(&form.text).or_else(|| {
             let error = Diagnostic::new(
                 Code::UNKNOWN_KIND,
                 form.span,
@@ -207,7 +205,7 @@ impl Checker<'_> {
         Some(Item { value: self.read_column(id, span), ..item })
     }
 
-    fn weights(&mut self, settings: &Settings, planar: Option<Span>) -> (f64, f64) {
+    fn weights(&mut self, settings: &GivenSettings, planar: Option<Span>) -> (f64, f64) {
         let mut positive = |name: &str| {
             let expr = settings.value(name)?;
             let value = self.constant(expr)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::catalog::{FileLocation, Header, Links, Location, Remote, public_address, web_address};
 use crate::check::declared::constants::Constant;
 use crate::check::declared::declarations::{Body, Declared};
-use crate::check::declared::settings::Settings;
+use crate::check::declared::settings::GivenSettings;
 use crate::check::{Checker, Occurrence, listing, suggesting, vocabulary};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::syntax::ast::{Expr, ExprKind, Name, Place};
@@ -17,7 +17,7 @@ impl Checker<'_> {
         &mut self,
         place: &Place,
         path: &Expr,
-        settings: &Settings,
+        settings: &GivenSettings,
     ) -> Option<(PathBuf, Option<Remote>)> {
         let (path, links) = match (place, &path.kind) {
             (Place::FilesFrom(_), ExprKind::Column { qualifier: Some(mapping), name }) => (

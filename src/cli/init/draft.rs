@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::side::{Side, identifier};
+use super::layer::{Layer, identifier};
 use crate::engine::{Error, Result};
 use crate::format;
 use crate::syntax::words::spell_name;
@@ -13,7 +13,7 @@ use crate::types::same_name;
 const TAKEN_COLUMNS: usize = 4;
 
 /// A formatted `.map` file for `folder`.
-pub fn text(base: Side, mut with: Side, folder: &Path) -> Result<String> {
+pub fn text(base: Layer, mut with: Layer, folder: &Path) -> Result<String> {
     if with.name == base.name {
         with.name += "_2";
     }
@@ -79,12 +79,12 @@ fn names_a_thing(column: &str, layer: &str) -> bool {
 }
 
 /// Two unrelated tables often both have an `id` or a `name`, so any other column comes first.
-fn shared_column<'a>(base: &Side, with: &'a Side) -> Option<&'a String> {
+fn shared_column<'a>(base: &Layer, with: &'a Layer) -> Option<&'a String> {
     let shared = with.columns.iter().filter(|name| base.columns.iter().any(|own| same_name(own, name)));
     shared.min_by_key(|name| ["id", "name", "fid"].iter().position(|common| same_name(name, common)))
 }
 
-fn nothing_in_common(base: &Side, with: &Side) -> Error {
+fn nothing_in_common(base: &Layer, with: &Layer) -> Error {
     let bare = if base.dimension.is_none() { base } else { with };
     let message = format!("`{}` has no geometry, and the two share no column name to join on", bare.name);
     let help = format!(

@@ -1,11 +1,11 @@
 //! `mapc init`
 
 mod draft;
-mod side;
+mod layer;
 
 use std::path::{Path, PathBuf};
 
-use self::side::Side;
+use self::layer::Layer;
 use super::database::DatabaseArgs;
 use super::{Console, Status};
 use crate::engine::{Context, Error, Result};
@@ -57,8 +57,8 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
     let mut database = "";
     if let Some((base, with)) = args.base.as_deref().zip(args.with.as_deref()) {
         let mut session = args.database.read_only_session()?;
-        let base = Side::look(("--base", base), args.base_layer.as_deref(), &mut session)?;
-        let with = Side::look(("--with", with), args.with_layer.as_deref(), &mut session)?;
+        let base = Layer::look(("--base", base), args.base_layer.as_deref(), &mut session)?;
+        let with = Layer::look(("--with", with), args.with_layer.as_deref(), &mut session)?;
         if base.is_table() || with.is_table() {
             database = " --db URL";
         }

@@ -5,7 +5,6 @@ mod guess;
 mod summary;
 mod table;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -16,6 +15,7 @@ use self::due::Due;
 pub use self::table::printable;
 use super::database::DatabaseArgs;
 use super::fetch::{self, Fetcher, Stop};
+use super::fitting::{MachineArgs, ServerArgs};
 use super::input::Input;
 use super::{Console, Status, shifts};
 use crate::catalog::Location;
@@ -57,13 +57,15 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
 
-    /// How many cores to use [default: all]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    machine: MachineArgs,
 
-    /// The most memory for DuckDB, such as 4GB; work beyond it spills to disk [default: 80% of the machine's]
-    #[arg(long, value_name = "SIZE", value_parser = memory_size)]
-    memory_limit: Option<String>,
+    #[command(flatten)]
+    server: ServerArgs,
+
+    /// Report the rows and seconds of each stage, which is then stored and so takes a little longer
+    #[arg(long)]
+    timings: bool,
 
     /// How to report the run: as text on stderr, or as one JSON object on stdout
     #[arg(long, value_name = "FORMAT", default_value = "text")]
@@ -74,18 +76,6 @@ pub struct Args {
 enum SummaryFormat {
     Text,
     Json,
-}
-
-fn memory_size(text: &str) -> Result<String, &'static str> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = text[number.len()..].to_uppercase();
-    let is_unit = unit.strip_prefix(['K', 'M', 'G', 'T']).is_some_and(|rest| ["", "B", "IB"].contains(&rest));
-    let is_number = number.trim().parse().is_ok_and(|number: f64| number > 0.0);
-    if is_unit && is_number {
-        Ok(text.into())
-    } else {
-        Err("write a size with its unit, such as 500MB or 4GB")
-    }
 }
 
 /// What is known of a run, however far it got.
@@ -122,12 +112,12 @@ pub fn run(args: Args, console: &Console) -> Result<Status> {
 }
 
 fn execute(args: &Args, console: &Console, report: &mut Report) -> Result<Status> {
-    let jobs = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let jobs = args.machine.jobs();
     if args.offline {
         crate::engine::proj::stay_offline();
     }
     let settings = duckdb::Settings {
-        memory_limit: args.memory_limit.clone(),
+        memory_limit: args.machine.memory_limit.map(|bytes| format!("{bytes}B")),
         threads: Some(jobs),
         offline: args.offline,
         ..Default::default()
@@ -159,6 +149,9 @@ fn run_project(
     console: &Console,
     report: &mut Report,
 ) -> Result<(), Stop> {
+    let mut options = run::options(session, jobs);
+    (options.timings, options.memory_limit) = (args.timings, args.machine.memory_limit);
+    args.server.apply(&mut options)?;
     let mut due = None;
     if args.due || !fetch::remote_sources(&project).is_empty() {
         fetch::check_beforehand(&project, session)?;
@@ -198,7 +191,7 @@ fn run_project(
             bar.upgrade().inspect(|bar| bar.set_prefix(done));
         }));
     }
-    report.summary = run::run(program.clone(), session, jobs, |step, number, steps| {
+    report.summary = run::run_with(program.clone(), options, session, |step, number, steps| {
         if !step.comment.is_empty() {
             progress.set_message(format!("[{number}/{steps}] {}", table::printable(&step.comment)));
         }

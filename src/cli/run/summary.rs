@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::table::printable;
 use crate::cli::console::{counted, grouped};
 use crate::engine::remote::Progress;
-use crate::engine::run::{Count, MappingSummary, Output, Place, Summary};
+use crate::engine::run::{Count, MappingSummary, Output, Place, Summary, Timing, Work};
 use crate::engine::schedule::Verdict;
 use crate::sql::Tally;
 use crate::text::{Span, Texts};
@@ -72,10 +72,27 @@ pub fn text(summary: &Summary, engine: Engine, time: Duration, texts: &Texts) ->
         lines.extend(
             remarks.chain(mapping.outputs.iter().filter_map(written)).map(|line| format!("  {line}")),
         );
+        lines.extend(mapping.stages.iter().map(|stage| {
+            format!(
+                "  {:>7.2} s {:>13} {:4}  {}",
+                seconds(stage.time),
+                grouped(stage.rows),
+                if stage.rows == 1 { "row" } else { "rows" },
+                work(stage, texts)
+            )
+        }));
     }
     lines.extend(crate::cli::shifts::lines(&summary.shifts));
     lines.push(format!("finished on {} in {:.2} s", engine.title(), seconds(time)));
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn work(stage: &Timing, texts: &Texts) -> String {
+    match &stage.work {
+        Work::Read(source) => format!("read {source}"),
+        Work::Stage => stage.span.map(|span| texts.excerpt(span)).unwrap_or_default(),
+        Work::Write(output) => format!("write {output}"),
+    }
 }
 
 fn remark(count: &Count, texts: &Texts) -> Option<String> {
@@ -116,6 +133,7 @@ pub fn json(summary: &Summary, texts: &Texts) -> Value {
             Place::File(path) => json!({ "name": name, "rows": rows, "file": path.to_string_lossy() }),
             Place::Table(table) => json!({ "name": name, "rows": rows, "table": table }),
         };
+        let stage = |it: &Timing| json!({ "stage": work(it, texts), "at": position(it.span, texts), "rows": it.rows, "seconds": seconds(it.time) });
         json!({
             "name": mapping.name,
             "rows_in": rows_in(mapping),
@@ -123,6 +141,7 @@ pub fn json(summary: &Summary, texts: &Texts) -> Value {
             "unmatched": unmatched(mapping).unwrap_or(0),
             "seconds": seconds(mapping.time),
             "outputs": mapping.outputs.iter().map(output).collect::<Value>(),
+            "stages": mapping.stages.iter().map(stage).collect::<Value>(),
             "matches": list(&|count, at| match count.of {
                 Tally::Unmatched { fate } => Some(json!({ "at": at, "unmatched": count.rows, "fate": fate })),
                 _ => None,

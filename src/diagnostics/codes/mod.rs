@@ -14,6 +14,7 @@ pub struct Explanation {
     pub corrected: &'static str,
 }
 
+/// The stable code of a diagnostic, such as `E0204`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Code(pub &'static Explanation);
 

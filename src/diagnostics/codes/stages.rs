@@ -72,4 +72,12 @@ codes! {
     "`reduce agg` and `reduce idw` list what they add to the row, and a row keeps at least one column.",
     failing: "match nearest | reduce idw\n",
     corrected: "match nearest | reduce idw no2\n";
+
+    ALL_PAIRS = "W0212" "a match compares all pairs",
+    "A `match custom` is quick if its condition needs a value of the row to equal one of the candidate, or the \
+     two to be near: a spatial predicate, or a limit on `distance`, `st_distance` or `st_dwithin`. The limit must \
+     be between the two sides' `geom`, and be fixed or come from one side. With neither, it tries every row with every \
+     candidate, which for 100,000 of each is ten billion tries.",
+    failing: "match custom on height > base.width | reduce agg count(*) as n\n",
+    corrected: "match custom on height > base.width and distance < 50m | reduce agg count(*) as n\n";
 }

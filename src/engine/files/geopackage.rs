@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
+use crate::sql::duckdb::write::{FileRows, NO_GEOMETRY};
 use crate::sql::quote::sqlite_name as name;
-use crate::sql::write::{FileRows, NO_GEOMETRY};
 use crate::types::{Type, same_name};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

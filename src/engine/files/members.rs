@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::copies::Copies;
 use super::gdal::gather::{self, SmallFile};
 use super::problem::{Problem, Result};
-use super::settings::Settings;
+use super::settings::ReadSettings;
 use super::{Examined, Examiner, Inputs, listing, memory};
 use crate::catalog::{FileLocation, FileStamp, Format};
 use crate::engine::duckdb::DuckDb;
@@ -29,7 +29,7 @@ struct Member {
 struct Walk<'a> {
     location: &'a FileLocation,
     inputs: &'a Inputs,
-    settings: &'a Settings,
+    settings: &'a ReadSettings,
     duckdb: &'a mut DuckDb,
     /// Of each file of the listing.
     copies: Vec<Copies>,
@@ -40,7 +40,7 @@ struct Walk<'a> {
 pub fn examine(
     location: &FileLocation,
     inputs: &Inputs,
-    settings: &Settings,
+    settings: &ReadSettings,
     duckdb: &mut DuckDb,
 ) -> Result<Findings> {
     let copies = inputs.listing.files.iter().map(|path| Copies::of(path, &location.settings)).collect();

@@ -2,7 +2,7 @@
 
 use super::pages::check_complete;
 use super::problem::{Problem, Result};
-use super::settings::Settings;
+use super::settings::ReadSettings;
 use super::values::Marks;
 use super::{Examined, FoundColumn};
 use crate::catalog::{
@@ -12,7 +12,7 @@ use crate::crs::Crs;
 use crate::types::{Type, same_name};
 
 /// Each file comes with its name for messages.
-pub fn merge(files: Vec<(String, Examined)>, settings: &Settings) -> Result<Description> {
+pub fn merge(files: Vec<(String, Examined)>, settings: &ReadSettings) -> Result<Description> {
     if !settings.is_partial {
         check_complete(
             &files.iter().filter_map(|(name, file)| Some((name.as_str(), file.page?))).collect::<Vec<_>>(),
@@ -83,6 +83,7 @@ fn absorb(known: &mut FoundColumn, other: &FoundColumn) -> Result<()> {
         }
         (Some(own), Some(theirs)) if is_same_crs(own, theirs) => {
             own.shape = own.shape.filter(|_| own.shape == theirs.shape);
+            own.is_covering_declared &= theirs.is_covering_declared && own.covering == theirs.covering;
             own.covering = own.covering.take().or(theirs.covering.clone());
         }
         (Some(own), Some(theirs)) => {

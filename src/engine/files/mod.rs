@@ -20,7 +20,7 @@ mod settings;
 mod values;
 mod xml;
 
-pub use output::{FileOutputs, ReadyFiles};
+pub use output::FileOutputs;
 
 use std::path::{Path, PathBuf};
 
@@ -30,14 +30,14 @@ use crate::catalog::{
     Description, FileLocation, Format, GeometryFacts, Reader, Shape, StoredColumn, TableName, Unreadable,
 };
 use crate::crs::Crs;
-use crate::sql::quote;
-use crate::types::{Engine, Type, same_name};
+use crate::sql::FILES;
+use crate::types::{Type, same_name};
 use copies::Copies;
 use listing::Listing;
 use members::Findings;
 use pages::Page;
 use problem::{Problem, Result};
-use settings::Settings;
+use settings::ReadSettings;
 use values::Evidence;
 
 /// The most that PostgreSQL holds in a table.
@@ -54,7 +54,7 @@ pub fn describe(location: &FileLocation, duckdb: &mut DuckDb) -> Option<Describe
     }
     match inputs(location) {
         Some(files) => Some(outcome(files.and_then(|files| describe_all(location, &files, duckdb)))),
-        None if Settings::parse(&location.settings)
+        None if ReadSettings::parse(&location.settings)
             .is_ok_and(|settings| settings.format == Some(Format::Xyz)) =>
         {
             let columns = FoundColumn::of_xyz().into_iter().map(|column| column.stored).collect();
@@ -125,7 +125,7 @@ fn outcome(result: Result<Description>) -> Described {
 }
 
 fn describe_all(location: &FileLocation, inputs: &Inputs, duckdb: &mut DuckDb) -> Result<Description> {
-    let (settings, listing) = (&Settings::parse(&location.settings)?, &inputs.listing);
+    let (settings, listing) = (&ReadSettings::parse(&location.settings)?, &inputs.listing);
     let mut description = memory::remembered(location, &listing.files, || {
         let Findings { examined, copied } = members::examine(location, inputs, settings, duckdb)?;
         let mut description = merge::merge(examined, settings)?;
@@ -165,7 +165,7 @@ struct FoundColumn {
 
 impl FoundColumn {
     fn typed(name: String, ty: Type) -> Self {
-        let stored_as = quote::type_name(&ty, Engine::Duckdb);
+        let stored_as = FILES.type_name(&ty);
         Self { stored: StoredColumn { name, ty, stored_as, geometry: None }, text: None }
     }
 
@@ -187,7 +187,7 @@ impl FoundColumn {
 /// Looks into one file.
 struct Examiner<'a> {
     duckdb: &'a mut DuckDb,
-    settings: &'a Settings,
+    settings: &'a ReadSettings,
     copies: &'a mut Copies,
     /// Where the file was downloaded from.
     address: Option<&'a url::Url>,

@@ -10,7 +10,7 @@ use crate::catalog::{Description, FileLocation, Format};
 use crate::engine::duckdb::DuckDb;
 use crate::engine::scratch::Scratch;
 use crate::engine::{Context, Error, Result};
-use crate::sql::write::FileRows;
+use crate::sql::duckdb::write::FileRows;
 use crate::types::{Type, same_name};
 
 /// A run's files. Dropping it leaves every target as it was.

@@ -13,7 +13,8 @@ use super::values::Evidence;
 use super::{Examined, Examiner, FoundColumn};
 use crate::catalog::{NULL_PARTITION, Reader, StoredColumn, WIDE_DECIMAL, partition_column};
 use crate::engine::duckdb::{self, DuckDb};
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 use crate::types::same_name;
 
 /// What both specifications mean by no CRS at all.
@@ -80,6 +81,7 @@ pub fn examine(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
                     || is_main && (same_name(name, "bbox") || same_name(name, "geometry_bbox"))
             };
             let stated = about["covering"]["bbox"]["xmin"][0].as_str();
+            facts.is_covering_declared = boxes.iter().any(|name| Some(name.as_str()) == stated);
             facts.covering = stated.or(boxes.iter().map(String::as_str).find(is_own)).map(str::to_owned);
         }
         columns.push(FoundColumn { stored, text: None });

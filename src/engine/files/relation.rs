@@ -10,7 +10,8 @@ use crate::catalog::{Description, GeometryFacts, Reader, Shape, StoredColumn, Ta
 use crate::diagnostics::closest;
 use crate::engine::duckdb::{self, DuckDb};
 use crate::engine::proj;
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 use crate::types::{Type, same_name};
 
 type Answer<T> = std::result::Result<T, duckdb::Error>;

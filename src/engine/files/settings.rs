@@ -8,7 +8,7 @@ use crate::catalog::Format;
 use crate::types::same_name;
 
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct ReadSettings {
     pub format: Option<Format>,
     pub layer: Option<String>,
     pub encoding: Option<Charset>,
@@ -38,7 +38,7 @@ pub enum DateOrder {
     MonthFirst,
 }
 
-impl Settings {
+impl ReadSettings {
     /// Whether `layer=` lets this be the one layer of its file.
     pub fn allows_layer(&self, name: &str) -> bool {
         self.layer.as_deref().is_none_or(|wanted| wanted == "*" || same_name(wanted, name))

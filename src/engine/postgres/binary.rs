@@ -1,4 +1,4 @@
-//! Encodes the lines that `sql::transfer` has DuckDB write as the rows of a binary `COPY`.
+//! Encodes the lines that `sql::postgis::transfer` has DuckDB write as the rows of a binary `COPY`.
 
 use std::borrow::Cow;
 use std::io::BufRead;
@@ -6,7 +6,7 @@ use std::io::BufRead;
 use serde_json::Value;
 
 use crate::engine::{Context, Error, Result};
-use crate::sql::{Staging, quote};
+use crate::sql::{Staging, dialect};
 use crate::types::{Engine, Type};
 
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -32,7 +32,7 @@ pub struct Encoder<R> {
 
 /// The type of a list's innermost elements, and how deep they lie.
 pub fn unwrap_lists(ty: &Type) -> (String, usize) {
-    let name = quote::type_name(ty, Engine::Postgis);
+    let name = dialect(Engine::Postgis).type_name(ty);
     let scalar = name.trim_end_matches("[]");
     (scalar.split('(').next().unwrap_or(scalar).to_owned(), (name.len() - scalar.len()) / 2)
 }

@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::settings::{Settings, parsed};
+use super::settings::{ConnectionParameters, parsed};
 use super::{passfile, tls};
 use crate::engine::{Context, Error, Result};
 
@@ -48,7 +48,7 @@ const SESSIONS: [(&str, &[&str]); 6] = [
     ("prefer-standby", &["pg_is_in_recovery()", "true"]),
 ];
 
-pub async fn connect(settings: &Settings) -> Result<Connected> {
+pub async fn connect(settings: &ConnectionParameters) -> Result<Connected> {
     let (servers, mut failure) = (servers(settings)?, None);
     for condition in settings.choice("target_session_attrs", &SESSIONS)?.unwrap_or(SESSIONS[0].1) {
         for server in &servers {
@@ -62,7 +62,11 @@ pub async fn connect(settings: &Settings) -> Result<Connected> {
 }
 
 /// The outer error is in the settings. The inner one is this server's, and another may do.
-async fn connect_to(settings: &Settings, server: &Server, condition: &str) -> Result<Result<Connected>> {
+async fn connect_to(
+    settings: &ConnectionParameters,
+    server: &Server,
+    condition: &str,
+) -> Result<Result<Connected>> {
     let seconds = settings.get("connect_timeout").map(|seconds| parsed("connect_timeout", seconds));
     let timeout = match seconds.transpose()?.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
         0 => Duration::MAX,
@@ -138,7 +142,7 @@ impl Server {
     }
 }
 
-fn servers(settings: &Settings) -> Result<Vec<Server>> {
+fn servers(settings: &ConnectionParameters) -> Result<Vec<Server>> {
     let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|key| settings.list(key));
     let server = |index: usize| {
         let item = |list: &[&'_ str], index: usize| {
@@ -156,7 +160,7 @@ fn servers(settings: &Settings) -> Result<Vec<Server>> {
     (0..hosts.len().max(addresses.len()).max(1)).map(server).collect()
 }
 
-fn config(settings: &Settings, server: &Server) -> Result<Config> {
+fn config(settings: &ConnectionParameters, server: &Server) -> Result<Config> {
     let user = match settings.get("user") {
         Some(user) => user.to_owned(),
         None => whoami::username().context(|| "cannot tell which user to connect as")?,
@@ -199,7 +203,7 @@ fn cannot_connect(Server { host, port, .. }: &Server, config: &Config) -> Error 
 
 /// `cause` is `None` where the server never answered.
 fn refusal(
-    settings: &Settings,
+    settings: &ConnectionParameters,
     server: &Server,
     config: &Config,
     cause: Option<tokio_postgres::Error>,

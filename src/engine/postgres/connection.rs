@@ -13,7 +13,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 
 use super::connect::{Connected, Route, connect};
 use super::locks;
-use super::settings::Settings;
+use super::settings::ConnectionParameters;
 use crate::engine::server::Row;
 use crate::engine::{Context, Error, ErrorKind, Result, interrupt};
 
@@ -29,7 +29,7 @@ pub struct Postgres {
 impl Postgres {
     /// `address` is a URL or a `key=value` string.
     pub fn connect(address: &str) -> Result<Self> {
-        let settings = Settings::resolve(address)?;
+        let settings = ConnectionParameters::resolve(address)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.context(|| "cannot start networking")?;
         let Connected { client, route, backend } = runtime.block_on(async {

@@ -10,7 +10,8 @@ use super::types::StoredType;
 use crate::catalog::{Description, GeometryFacts, StoredColumn, TableName, Unreadable};
 use crate::crs::Crs;
 use crate::engine::{Error, ErrorKind, Result, Server};
-use crate::sql::{quote, transaction};
+use crate::sql::postgis::transaction;
+use crate::sql::quote;
 use crate::types::Type;
 
 /// How many values are asked for their SRID where the column's type has none.
@@ -22,6 +23,7 @@ struct Facts {
     primary_key: Vec<String>,
     is_plain_table: bool,
     has_children: bool,
+    is_view: bool,
     may_read: bool,
 }
 
@@ -66,8 +68,11 @@ impl Postgres {
                 .help("it needs SELECT on the table and USAGE on its schema"));
         }
         refuse_case_twins(&facts.columns, &written)?;
-        let column = |column: Column| {
+        let column = |mut column: Column| {
             let ty = column.stored.language_type();
+            if facts.is_view && ty == Type::Geometry {
+                column.indexed = self.is_indexed_through(&table, &column.name)?;
+            }
             let geometry =
                 (ty == Type::Geometry).then(|| self.geometry_facts(&table, &column)).transpose()?;
             Ok(StoredColumn { name: column.name, ty, stored_as: column.stored.declared, geometry })
@@ -100,8 +105,23 @@ impl Postgres {
             shape: column.stored.shape(),
             geography,
             covering: None,
+            is_covering_declared: false,
             indexed: column.indexed,
         })
+    }
+
+    /// Whether the planner finds an index behind a view's column.
+    fn is_indexed_through(&self, view: &TableName, column: &str) -> Result<bool> {
+        let nearest = format!(
+            "SELECT FROM {} ORDER BY {} <-> 'POINT(0 0)' LIMIT 1",
+            quote::table(view),
+            quote::name(column)
+        );
+        self.execute("SET LOCAL enable_sort = off")?;
+        let plan: serde_json::Value = self.json(&format!("EXPLAIN (FORMAT JSON) {nearest}"))?;
+        self.execute("SET LOCAL enable_sort = on")?;
+        let root = &plan[0]["Plan"];
+        Ok(has_node(root, |it| it["Order By"].is_string()) && !has_node(root, |it| it["Node Type"] == "Sort"))
     }
 
     fn srid_of_values(&self, table: &TableName, column: &str) -> Result<Option<u32>> {
@@ -133,6 +153,12 @@ impl Postgres {
     }
 }
 
+/// Whether some node of an explained plan is such.
+fn has_node(node: &serde_json::Value, is_such: fn(&serde_json::Value) -> bool) -> bool {
+    is_such(node)
+        || node["Plans"].as_array().is_some_and(|inner| inner.iter().any(|it| has_node(it, is_such)))
+}
+
 fn facts_query(oid: u32) -> String {
     let stored = StoredType::query("a.atttypid", "a.atttypmod");
     format!(
@@ -150,6 +176,7 @@ fn facts_query(oid: u32) -> String {
                AND has_table_privilege(c.oid, 'SELECT') ORDER BY place),
            'is_plain_table', relkind = 'r' AND NOT relhassubclass AND has_table_privilege(c.oid, 'SELECT'),
            'has_children', relkind = 'r' AND relhassubclass,
+           'is_view', relkind = 'v',
            'may_read', has_any_column_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'))
          FROM pg_class c WHERE c.oid = {oid}"
     )

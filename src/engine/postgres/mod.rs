@@ -13,5 +13,5 @@ mod tls;
 mod types;
 
 pub use connection::Postgres;
-pub use settings::Settings;
+pub use settings::ConnectionParameters;
 pub(super) use tables::Tables;

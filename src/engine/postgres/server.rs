@@ -11,9 +11,11 @@ use crate::catalog::{Description, TableName, Unreadable};
 use crate::engine::duckdb::DuckDb;
 use crate::engine::server::{Fetched, Row};
 use crate::engine::{Context, Error, Result, Server};
+use crate::sql::duckdb::import;
+use crate::sql::postgis::transaction;
+use crate::sql::postgis::transfer::{self, Reader};
 use crate::sql::publish::Swap;
-use crate::sql::transfer::{self, Reader};
-use crate::sql::{Delivery, Staging, quote, transaction};
+use crate::sql::{Delivery, Staging, quote};
 use crate::types::{Engine, Type};
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -30,6 +32,18 @@ impl Server for Postgres {
     fn describe(&self, names: &[&TableName]) -> Result<Vec<Result<Description, Unreadable>>> {
         let tables = Tables::list(self)?;
         names.iter().map(|name| self.describe_table(&tables, name)).collect()
+    }
+
+    fn check_work_schema(&self, name: &str) -> Result<()> {
+        let tables = Tables::list(self)?;
+        if tables.may_create_in(name) {
+            return Ok(());
+        }
+        let message = format!(
+            "database `{}` has no schema `{name}` in which this role may create tables",
+            tables.database
+        );
+        Err(Error::system(message).help("give another with `--work-schema` or MAPC_WORK_SCHEMA"))
     }
 
     fn locate(&self, targets: Vec<&mut TableName>) -> Result<Option<String>> {
@@ -81,7 +95,7 @@ impl Server for Postgres {
         let (file, path) = file.keep().context(unwritable)?;
         let export = transfer::export_from_postgis(&delivery.query, &columns);
         let longest_row = self.copy_out(&export, &mut BufWriter::with_capacity(BUFFER_BYTES, file))?;
-        Ok(Fetched { query: transfer::import_to_duckdb(&path, &columns, longest_row), columns })
+        Ok(Fetched { query: import::import_to_duckdb(&path, &columns, longest_row), columns })
     }
 
     fn commit(&self, _: &[Swap]) -> Result<()> {
@@ -102,7 +116,7 @@ impl Postgres {
                     (checked.map_or(name, |(name, _)| name.clone()), stored.language_type())
                 }
             };
-            Ok((name, transfer::type_in_duckdb(&ty)))
+            Ok((name, import::type_in_duckdb(&ty)))
         };
         self.result_columns(&delivery.query)?.into_iter().map(column).collect()
     }

@@ -61,9 +61,9 @@ const IGNORED: &[&str] = &[
 const SCHEMES: [&str; 2] = ["postgres://", "postgresql://"];
 
 #[derive(Clone, Default)]
-pub struct Settings(BTreeMap<String, String>);
+pub struct ConnectionParameters(BTreeMap<String, String>);
 
-impl Settings {
+impl ConnectionParameters {
     /// Whether `text` is a URL or `key=value` string, well formed or not.
     pub fn recognises(text: &str) -> bool {
         let is_key = |key: &str| key.trim().bytes().all(|b| b.is_ascii_lowercase() || b == b'_');
@@ -271,7 +271,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> String {
-        let pairs = Settings::parse(text).unwrap().0.into_iter();
+        let pairs = ConnectionParameters::parse(text).unwrap().0.into_iter();
         pairs.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("|")
     }
 
@@ -293,7 +293,7 @@ mod tests {
     #[test]
     fn refuses_what_would_misplace_a_password() {
         for text in ["postgres://u:12/ab@h/d", "password='open", "password=two words"] {
-            assert!(Settings::parse(text).is_err(), "{text}");
+            assert!(ConnectionParameters::parse(text).is_err(), "{text}");
         }
     }
 }

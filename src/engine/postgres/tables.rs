@@ -65,6 +65,10 @@ impl Tables {
         of_targets.into_iter().chain(self.search_path()).chain(others).find(|schema| schema.may_create)
     }
 
+    pub fn may_create_in(&self, name: &str) -> bool {
+        self.schemas.iter().any(|schema| schema.name == name && schema.may_create)
+    }
+
     fn search_path(&self) -> impl Iterator<Item = &Schema> {
         self.schemas.iter().filter(|schema| schema.position.is_some())
     }

@@ -18,7 +18,7 @@ use x509_cert::Certificate;
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 use x509_cert::der::{Decode, Encode};
 
-use super::settings::{Settings, invalid};
+use super::settings::{ConnectionParameters, invalid};
 use crate::engine::{Context, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -32,7 +32,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub fn of(settings: &Settings) -> Result<Self> {
+    pub fn of(settings: &ConnectionParameters) -> Result<Self> {
         let modes = [
             ("disable", Self::Disable),
             ("allow", Self::Allow),
@@ -60,7 +60,7 @@ impl Mode {
     }
 }
 
-pub fn connector(settings: &Settings, mode: Mode) -> Result<MakeRustlsConnect> {
+pub fn connector(settings: &ConnectionParameters, mode: Mode) -> Result<MakeRustlsConnect> {
     #[allow(deprecated, reason = "the other provider needs a C build that takes minutes")]
     let provider = Arc::new(crypto::ring::default_provider());
     let verifier = Verifier {
@@ -96,7 +96,7 @@ pub fn connector(settings: &Settings, mode: Mode) -> Result<MakeRustlsConnect> {
     Ok(MakeRustlsConnect::new(config))
 }
 
-fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion>> {
+fn versions(settings: &ConnectionParameters) -> Result<Vec<&'static SupportedProtocolVersion>> {
     let bound = |key, default| match settings.get(key).map(str::to_lowercase) {
         None => Ok(default),
         Some(name) => ["tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"]
@@ -115,7 +115,7 @@ fn versions(settings: &Settings) -> Result<Vec<&'static SupportedProtocolVersion
 }
 
 /// The certificates to trust, or `None` where the server's is not checked.
-fn roots(settings: &Settings, mode: Mode) -> Result<Option<Vec<CertificateDer<'static>>>> {
+fn roots(settings: &ConnectionParameters, mode: Mode) -> Result<Option<Vec<CertificateDer<'static>>>> {
     let roots = match settings.file("sslrootcert", ".postgresql/root.crt") {
         _ if mode == Mode::Disable => return Ok(None),
         Some(path) if path == Path::new("system") => rustls_native_certs::load_native_certs().certs,

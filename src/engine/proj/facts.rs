@@ -173,7 +173,7 @@ fn ask(definition: &str, duckdb: &mut DuckDb) -> Result<Option<Answer>> {
     let path = duckdb.scratch()?.join("crs.geojson");
     let crs = json!({ "type": "name", "properties": { "name": definition } });
     std::fs::write(&path, json!({ "type": "FeatureCollection", "crs": crs, "features": [] }).to_string())?;
-    let path = crate::sql::read::path_literal(&path);
+    let path = crate::sql::duckdb::read::path_literal(&path);
     let query = format!("SELECT unnest(layers[1].geometry_fields[1].crs) FROM ST_Read_Meta({path})");
     let mut ask = || {
         let answer = duckdb.query::<Answer>(&query)?.pop();

@@ -3,7 +3,7 @@
 use super::{Failure, Run};
 use crate::engine::duckdb::DuckDb;
 use crate::engine::{Context, Error, Result, Session, trino};
-use crate::sql::transfer::{self, Reader};
+use crate::sql::postgis::transfer::{self, Reader};
 use crate::sql::{Action, Script, Staging};
 use crate::types::Engine;
 
@@ -28,7 +28,7 @@ pub fn staged_rows(script: &Script, session: &mut Session) -> Result<Vec<String>
             _ if step.on == Engine::Duckdb => run.step(step),
             _ => Ok(()),
         };
-        done.map_err(|error| Failure::in_step(error, step))?;
+        done.map_err(|error| Failure::in_step(error, step, script))?;
     }
     Ok(staged)
 }

@@ -4,7 +4,7 @@ mod embed;
 mod summary;
 mod survey;
 
-pub use embed::staged_rows;
+pub(crate) use embed::staged_rows;
 pub use summary::*;
 
 use std::hash::{BuildHasher, RandomState};
@@ -18,9 +18,9 @@ use super::server::{Fetched, Row};
 use super::{Error, Result, Server, Session, interrupt};
 use crate::catalog::Location;
 use crate::ir::{Lineage, Program, Target};
-use crate::sql::publish::{self, Existing, ExistingTable, Plan};
-use crate::sql::write::FileRows;
-use crate::sql::{self, Action, Delivery, Options, Step, Tally};
+use crate::sql::duckdb::write::FileRows;
+use crate::sql::publish::{self, Existing, ExistingTable, Job};
+use crate::sql::{self, Action, Delivery, Options, Script, Step, Tally};
 use crate::text::Span;
 use crate::types::Engine;
 
@@ -49,7 +49,12 @@ impl Failure {
         Self { span, ..error.into() }
     }
 
-    fn in_step(error: Error, step: &Step) -> Self {
+    fn in_step(error: Error, step: &Step, script: &Script) -> Self {
+        if let Some((_, span)) =
+            script.passing_checks.iter().find(|(start, _)| error.message.starts_with(start))
+        {
+            return Self::at(error, Some(*span));
+        }
         Self {
             during: Some(step.comment.clone()).filter(|comment| !comment.is_empty()),
             ..Self::at(error, step.span)
@@ -57,8 +62,12 @@ impl Failure {
     }
 }
 
-/// Lowers `program`, fitting it and `options` to the session's database if it has one.
-pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) -> Result<Plan, Failure> {
+/// Fits `program` and `options` to the session's database, if it has one, and to the data.
+pub(crate) fn fit(
+    program: &mut Program,
+    options: &mut Options,
+    session: &mut Session,
+) -> Result<Lineage, Failure> {
     let tables = program.destinations_mut().filter_map(|destination| match &mut destination.target {
         Target::Table { name, mode, .. } => Some((name, mode.is_none())),
         _ => None,
@@ -66,12 +75,15 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
     let (mut tables, is_made): (Vec<_>, Vec<_>) = tables.unzip();
     match (&session.server, options.engine) {
         (Some(server), _) => {
-            options.work_schema = server.locate(tables.iter_mut().map(|name| &mut **name).collect())?
+            options.work_schema.iter().try_for_each(|name| server.check_work_schema(name))?;
+            let usual = server.locate(tables.iter_mut().map(|name| &mut **name).collect())?;
+            options.work_schema = options.work_schema.take().or(usual);
         }
         // Whoever runs the script may create tables where it makes one.
         (None, Engine::Postgis) => {
             let made = tables.iter().zip(is_made).filter(|&(_, is_made)| is_made);
-            options.work_schema = made.filter_map(|(name, _)| name.0.iter().rev().nth(1).cloned()).next();
+            let usual = made.filter_map(|(name, _)| name.0.iter().rev().nth(1).cloned()).next();
+            options.work_schema = options.work_schema.take().or(usual);
         }
         (None, Engine::Duckdb) => tables
             .iter_mut()
@@ -79,54 +91,79 @@ pub fn plan(mut program: Program, options: &mut Options, session: &mut Session) 
             .for_each(|name| **name = session.within_database(name)),
         (None, Engine::Trino) => {}
     }
-    // A script outlives what the database holds today, so only a run looks. PostGIS looks as it writes.
-    let mut existing = (options.run_id.is_some() && options.engine != Engine::Postgis).then(Existing::new);
-    if let Some(existing) = &mut existing {
-        for name in tables {
-            let query = ExistingTable::query(name, options.engine);
-            let rows = match &session.server {
-                Some(server) => server.rows(&query)?,
-                None => text_rows(&mut session.duckdb, &query)?,
-            };
-            existing.extend(ExistingTable::from_rows(rows).map(|table| (name.clone(), table)));
-        }
-    }
-    if options.engine != Engine::Trino {
-        options.detailed_sources = survey::detailed_sources(&program, session);
-    }
     if session.engine().is_some() {
         program.aliases.clear();
     }
-    let lineage = Lineage::of(&program);
-    sql::carried::pass_untouched(&mut program, &lineage);
-    survey::adopt_crss_of_tables(&mut program, session);
-    options.unsound_sources = survey::unsound_sources(&program, session);
-    options.shifts = survey::datum_shifts(&program, options, session)?;
-    options.rare_srids = survey::rare_srids(&options.shifts, session);
-    let mut script = sql::lower(&program, options);
+    let lineage = Lineage::of(program);
+    sql::carried::pass_untouched(program, &lineage);
+    survey::adopt_crss_of_tables(program, session);
+    options.statistics = survey::statistics(program, options, session);
+    Ok(lineage)
+}
+
+/// Fits, plans and lowers `program`.
+pub(crate) fn job(
+    mut program: Program,
+    options: &mut Options,
+    session: &mut Session,
+) -> Result<Job, Failure> {
+    let lineage = fit(&mut program, options, session)?;
+    // A script outlives what the database holds today, so only a run looks. PostGIS looks as it writes.
+    let mut existing = (options.run_id.is_some() && options.engine != Engine::Postgis).then(Existing::new);
+    for destination in program.destinations_mut() {
+        let (Some(existing), Target::Table { name, .. }) = (&mut existing, &destination.target) else {
+            continue;
+        };
+        let Some(query) = sql::dialect(options.engine).existing_columns(name) else { continue };
+        let rows = match &session.server {
+            Some(server) => server.rows(&query)?,
+            None => text_rows(&mut session.duckdb, &query)?,
+        };
+        existing.extend(ExistingTable::from_rows(rows).map(|table| (name.clone(), table)));
+    }
+    let (mut script, crs_pairs) = sql::lower_with_crs_pairs(&options.plan(&program), options);
+    options.shifts = survey::datum_shifts(&program, crs_pairs, session)?;
+    if !options.shifts.is_empty() {
+        options.rare_srids = survey::rare_srids(&options.shifts, session);
+        script = sql::lower(&program, options);
+    }
     sql::carried::restore(&mut script, &program, &lineage);
     publish::plan(script, &program, options, existing.as_ref())
         .map_err(|refusal| Failure::at(Error::data(refusal.message), refusal.span))
 }
 
-/// `on_step` is told of each step before it runs, with its number and the number of steps.
-pub fn run(
-    mut program: Program,
-    session: &mut Session,
-    jobs: usize,
-    mut on_step: impl FnMut(&Step, usize, usize),
-) -> Result<Summary, Failure> {
-    if session.engine().is_none() {
-        refuse_tables(&mut program)?;
-    }
-    let mut options = Options {
+/// Those of a run in this session, on so many cores.
+pub fn options(session: &Session, jobs: usize) -> Options {
+    Options {
         tally: true,
         run_id: (session.server.as_ref().and_then(|server| server.run_id()))
             .or_else(|| Some(format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32))),
         jobs: Some(jobs),
         ..Options::new(session.engine().unwrap_or(Engine::Duckdb))
-    };
-    let plan = plan(program, &mut options, session)?;
+    }
+}
+
+/// Runs a program on `jobs` cores. `on_step` is told of each step before it runs, with its number and the number of steps.
+pub fn run(
+    program: Program,
+    session: &mut Session,
+    jobs: usize,
+    on_step: impl FnMut(&Step, usize, usize),
+) -> Result<Summary, Failure> {
+    run_with(program, options(session, jobs), session, on_step)
+}
+
+/// [`run`], with [`options`] that the caller has changed.
+pub fn run_with(
+    mut program: Program,
+    mut options: Options,
+    session: &mut Session,
+    mut on_step: impl FnMut(&Step, usize, usize),
+) -> Result<Summary, Failure> {
+    if session.engine().is_none() {
+        refuse_tables(&mut program)?;
+    }
+    let plan = job(program, &mut options, session)?;
     let steps = &plan.script.steps;
     let mut run = Run::new(session);
     run.summary.shifts = std::mem::take(&mut options.shifts);
@@ -134,8 +171,7 @@ pub fn run(
         .iter()
         .any(|step| step.on == Engine::Duckdb || matches!(step.action, Action::Stage(_) | Action::Deliver(_)))
     {
-        let needs_spatial = true;
-        if needs_spatial { run.duckdb.load_spatial() } else { run.duckdb.start() }?;
+        if plan.script.needs_spatial { run.duckdb.load_spatial() } else { run.duckdb.start() }?;
     }
     if let Some(server) = run.server {
         server.begin(&plan.tables)?;
@@ -143,9 +179,9 @@ pub fn run(
     let mut unattributed = Instant::now();
     for (index, step) in steps.iter().enumerate() {
         on_step(step, index + 1, steps.len());
-        run.step(step).map_err(|error| Failure::in_step(error, step))?;
+        run.step(step).map_err(|error| Failure::in_step(error, step, &plan.script))?;
         if let Action::Tally { mapping, .. } | Action::Deliver(Delivery { mapping, .. }) = &step.action {
-            run.summary.mapping(mapping).time += unattributed.elapsed();
+            run.summary.mapping(mapping).spent(unattributed.elapsed(), options.timings.then_some(step));
             unattributed = Instant::now();
         }
     }
@@ -177,7 +213,7 @@ impl<'a> Run<'a> {
         Self { duckdb, server: server.as_deref(), files: FileOutputs::default(), summary: Summary::default() }
     }
 
-    fn finish(self, plan: &Plan) -> Result<Summary> {
+    fn finish(self, plan: &Job) -> Result<Summary> {
         let files = self.files.prepare()?;
         interrupt::check()?;
         match self.server {

@@ -2,14 +2,16 @@
 //! the run later, with its own message.
 
 use super::text_rows;
-use crate::catalog::Location;
+use crate::catalog::{Location, Shape};
 use crate::crs::{Crs, CrsKind, DatumShift};
 use crate::engine::duckdb::{self, DuckDb};
 use crate::engine::proj::{self, Place};
 use crate::engine::server::Row;
 use crate::engine::{Result, Server, Session};
 use crate::ir::{Body, Mapping, Pairing, Program, Relation, Source, StepKind, Target};
-use crate::sql::{self, Options, is_indexed, is_points, may_be_invalid, publish, quote, read, transaction};
+use crate::plan::{Statistics, geometry_facts};
+use crate::sql::postgis::{self, transaction};
+use crate::sql::{self, Options, quote, read};
 use crate::types::Engine;
 
 /// The rows whose places decide a datum shift.
@@ -20,84 +22,115 @@ const MOST_SEARCHED_ROWS: u64 = 2_000_000;
 
 const SAMPLED_ROWS: usize = 5_000;
 
-/// Shapes are detailed if a vertex belongs, on average, to one that has more than this.
-const PLAIN_VERTICES: u32 = 128;
-
-pub fn detailed_sources(program: &Program, session: &mut Session) -> Vec<String> {
-    let mut measured = Vec::new();
-    for mapping in &program.mappings {
-        let Body::Pipeline { pipeline, .. } = &mapping.body else { continue };
-        for step in &pipeline.steps {
-            if let StepKind::Match(step) = &step.kind
-                && matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. })
-            {
-                measured.extend([&pipeline.input.relation, &step.candidates.relation]);
-            }
+/// What the plan that `options` give so far would like to know.
+pub fn statistics(program: &Program, options: &Options, session: &mut Session) -> Statistics {
+    let (plan, mut statistics) = (options.plan(program), Statistics::new());
+    let measured: Vec<_> = program.mappings.iter().flat_map(measured_relations).collect();
+    for scan in plan.scans.iter().filter(|_| plan.settings.can.has_routines) {
+        let (source, Some(geometry)) = (scan.source, scan.geometry) else { continue };
+        let survey = statistics.entry(source.name.clone()).or_default();
+        let is_measured = measured
+            .iter()
+            .any(|it| matches!(it, Relation::Source(at) if program.sources[*at].name == source.name));
+        if is_measured
+            && !matches!(geometry.shape, Some(Shape::Point | Shape::Points))
+            && scan.pushed.area.is_none()
+        {
+            survey.is_detailed = is_detailed(source, options.tuning.plain_vertices, session) == Some(true);
+        }
+        if scan.may_stay && session.server.is_some() {
+            // A script outlives the rows of today, so it relies on the column's type alone.
+            let guess = (geometry.shape.is_none() && options.run_id.is_some())
+                .then(|| first_shape(source, session))
+                .flatten();
+            survey.must_be_copied = must_be_copied(source, geometry.shape, guess, session);
+            survey.shape = guess.filter(|_| !survey.must_be_copied);
         }
     }
-    let sources = program.sources.iter().enumerate();
-    let sources =
-        sources.filter(|(index, source)| measured.contains(&&Relation::Source(*index)) && !is_points(source));
-    let detailed = sources.filter(|(_, source)| is_detailed(source, session) == Some(true));
-    detailed.map(|(_, source)| source.name.clone()).collect()
+    statistics
 }
 
-fn is_detailed(source: &Source, session: &mut Session) -> Option<bool> {
+fn measured_relations(mapping: &Mapping) -> Vec<&Relation> {
+    let Body::Pipeline { pipeline, .. } = &mapping.body else { return Vec::new() };
+    let sides = pipeline.steps.iter().filter_map(|step| match &step.kind {
+        StepKind::Match(step) if matches!(step.pairing, Pairing::Nearest { .. } | Pairing::Within { .. }) => {
+            Some([&pipeline.input.relation, &step.candidates.relation])
+        }
+        _ => None,
+    });
+    sides.flatten().collect()
+}
+
+fn is_detailed(source: &Source, plain_vertices: u64, session: &mut Session) -> Option<bool> {
     // The first rows of a view may cost as much as all of them.
     source.description.as_ref().filter(|it| it.is_plain_table || it.file.is_some())?;
     let found = ask(source, &mut session.duckdb, session.server.as_deref(), |geometry, from| {
         format!(
             "SELECT 1 AS detailed FROM (SELECT ST_NPoints({geometry})::float8 AS n FROM {from} LIMIT {SAMPLED_ROWS}) AS sample
-             HAVING sum(n * n) > {PLAIN_VERTICES} * sum(n)"
+             HAVING sum(n * n) > {plain_vertices} * sum(n)"
         )
     });
     Some(!found?.is_empty())
 }
 
-/// The PostGIS tables that would be matched where they stand, but have shapes that must first be mended or cut.
-pub fn unsound_sources(program: &Program, session: &mut Session) -> Vec<String> {
-    let Some(server) = session.server.as_deref() else { return Vec::new() };
-    let mut is_unsound = |source: &Source| {
-        let table =
-            source.description.as_ref().filter(|it| it.is_plain_table || !it.primary_key.is_empty())?;
-        let crs = source.crs()?;
-        let mut has = |condition: &dyn Fn(&str) -> String| {
-            let count = |g: &str, from: &str| {
-                format!("SELECT count(*) FROM {from} WHERE {} HAVING count(*) > 0", condition(g))
-            };
-            ask(source, &mut session.duckdb, Some(server), count).is_some_and(|rows| !rows.is_empty())
+/// Each kind of shape, with PostGIS's names for its members.
+const KINDS: [(Shape, &str); 4] = [
+    (Shape::Point, "'ST_Point'"),
+    (Shape::Points, "'ST_Point', 'ST_MultiPoint'"),
+    (Shape::Lines, "'ST_LineString', 'ST_MultiLineString'"),
+    (Shape::Polygons, "'ST_Polygon', 'ST_MultiPolygon'"),
+];
+
+fn first_shape(source: &Source, session: &mut Session) -> Option<Shape> {
+    let first = |g: &str, from: &str| {
+        format!("SELECT quote_literal(ST_GeometryType({g})) FROM {from} WHERE {g} IS NOT NULL LIMIT 1")
+    };
+    let name = ask(source, &mut session.duckdb, session.server.as_deref(), first)?.pop()?.pop()??;
+    KINDS.iter().find(|(_, names)| names.contains(&name)).map(|(shape, _)| *shape)
+}
+
+/// Whether a PostGIS table of the `declared` shape has some that must first be mended or cut, or one that
+/// is not of the shape that was guessed.
+fn must_be_copied(
+    source: &Source,
+    declared: Option<Shape>,
+    guess: Option<Shape>,
+    session: &mut Session,
+) -> bool {
+    let mut has = |condition: &dyn Fn(&str) -> String| {
+        let count = |g: &str, from: &str| {
+            format!("SELECT count(*) FROM {from} WHERE {} HAVING count(*) > 0", condition(g))
         };
-        let wraps = |g: &str| {
-            let beyond = |x: i32| {
-                format!("{g} && ST_MakeEnvelope({x}, -90, 2 * {x}, 90, {})", crs.srid().unwrap_or(0))
-            };
-            format!(
-                "({} OR {}) AND greatest(-ST_XMin({g}), ST_XMax({g})) > 180.000001",
-                beyond(180),
-                beyond(-180)
-            )
-        };
-        let is_broken = |g: &str| {
-            let has_nan = |g: &str| format!("ST_Length({g}) + ST_XMin({g}) + ST_YMin({g}) = 'NaN'");
-            format!(
-                "CASE WHEN ST_NumGeometries({g}) = 1 THEN {} ELSE EXISTS (
-                   SELECT FROM ST_Dump({g}) AS part WHERE ST_IsEmpty(part.geom) OR {}) END",
-                has_nan(g),
-                has_nan("part.geom")
-            )
-        };
-        let is_searched = !may_be_invalid(source) && table.rows.is_none_or(|rows| rows <= MOST_SEARCHED_ROWS);
-        Some(
-            is_indexed(source) && crs.kind == CrsKind::LonLat && has(&wraps)
-                || is_searched && has(&is_broken),
+        ask(source, &mut session.duckdb, session.server.as_deref(), count).is_none_or(|rows| !rows.is_empty())
+    };
+    let wraps = |g: &str| {
+        let beyond = |x: i32| format!("{g} && ST_MakeEnvelope({x}, -90, 2 * {x}, 90)");
+        format!(
+            "({} OR {}) AND greatest(-ST_XMin({g}), ST_XMax({g})) > 180.000001",
+            beyond(180),
+            beyond(-180)
         )
     };
-    program
-        .sources
-        .iter()
-        .filter(|source| is_unsound(source) == Some(true))
-        .map(|source| source.name.clone())
-        .collect()
+    let is_broken = |g: &str| {
+        let has_nan = |g: &str| format!("ST_Length({g}) + ST_XMin({g}) + ST_YMin({g}) = 'NaN'");
+        format!(
+            "CASE WHEN ST_NumGeometries({g}) = 1 THEN {} ELSE EXISTS (
+               SELECT FROM ST_Dump({g}) AS part WHERE ST_IsEmpty(part.geom) OR {}) END",
+            has_nan(g),
+            has_nan("part.geom")
+        )
+    };
+    let names = KINDS.iter().find(|(shape, _)| Some(*shape) == guess).map(|(_, names)| names);
+    let is_other =
+        |g: &str| names.map_or("false".into(), |names| format!("ST_GeometryType({g}) NOT IN ({names})"));
+    // Polygons are copied in any case, to repair them.
+    if matches!(declared.or(guess), None | Some(Shape::Polygons)) {
+        return guess.is_some() && has(&is_other);
+    }
+    let is_indexed = geometry_facts(source).is_some_and(|facts| facts.indexed && !facts.geography);
+    let is_searched = guess.is_some() || source.rows().is_none_or(|rows| rows <= MOST_SEARCHED_ROWS);
+    is_indexed && source.crs().is_some_and(|crs| crs.kind == CrsKind::LonLat) && has(&wraps)
+        || is_searched && has(&|g| format!("{} OR {}", is_other(g), is_broken(g)))
 }
 
 /// Has the mappings reproject into the CRSs of the tables that they add to. The server would only move vertices.
@@ -113,7 +146,7 @@ pub fn adopt_crss_of_tables(program: &mut Program, session: &Session) {
     let outputs = program.outputs_mut().filter(|output| !unknown.contains(&output.name));
     for destination in outputs.flat_map(|output| &mut output.destinations) {
         let Target::Table { name, mode: Some(mode), .. } = &destination.target else { continue };
-        if let Some([only]) = read_only(server, &publish::demanded_srids(name, mode)).as_deref()
+        if let Some([only]) = read_only(server, &postgis::demanded_srids(name, mode)).as_deref()
             && let Some(crs) = only[0].as_ref().and_then(|srid| Crs::built_in(srid.parse().ok()?))
         {
             destination.crs = Some(crs);
@@ -121,11 +154,15 @@ pub fn adopt_crss_of_tables(program: &mut Program, session: &Session) {
     }
 }
 
-/// One shift for each pair of CRSs that the program goes between.
-pub fn datum_shifts(program: &Program, options: &Options, session: &mut Session) -> Result<Vec<DatumShift>> {
+/// One shift for each of the `pairs` of CRSs that the program goes between.
+pub fn datum_shifts(
+    program: &Program,
+    pairs: Vec<(Crs, Crs)>,
+    session: &mut Session,
+) -> Result<Vec<DatumShift>> {
     let mut shifts: Vec<DatumShift> = Vec::new();
     let (server, mut places) = (session.server.as_deref(), None);
-    for (from, to) in sql::crs_pairs(program, options) {
+    for (from, to) in pairs {
         if from.is_same_as(&to) || shifts.iter().any(|shift| shift.from == to && shift.to == from) {
             continue;
         }
@@ -213,11 +250,14 @@ fn ask(
     if matches!(source.location, Location::Table(_)) && !has_table {
         return None;
     }
-    let scan = read::scan(source);
-    let query = query(&read::geometry(source, "s", engine), &format!("{} AS s", scan.from));
+    let (scan, dialect) = (read::scan(source), sql::dialect(engine));
+    let query = query(
+        &dialect.print(&read::geometry(source, "s", dialect)),
+        &format!("{} AS s", dialect.print(&scan.from)),
+    );
     let Some(server) = server else {
         duckdb.load_spatial().ok()?;
-        scan.setup.iter().try_for_each(|statement| duckdb.execute(statement)).ok()?;
+        scan.setup.iter().try_for_each(|statement| duckdb.execute(&dialect.print(statement))).ok()?;
         return text_rows(duckdb, &query).ok();
     };
     read_only(server, &query)

@@ -20,9 +20,10 @@ use super::duckdb::DuckDb;
 use super::server::{Fetched, Row};
 use super::{Context, Error, ErrorKind, Result, Server};
 use crate::catalog::{Description, StoredColumn, TableName, Unreadable};
+use crate::sql::duckdb::import;
 use crate::sql::publish::Swap;
 use crate::sql::trino::{Inserts, rows_to_stage};
-use crate::sql::{Delivery, Staging, quote, transfer};
+use crate::sql::{Delivery, Staging, quote};
 use crate::types::{Engine, Type};
 use client::{Client, OnInterrupt};
 
@@ -210,7 +211,7 @@ impl Server for Trino {
             let columns = typed(stored);
             for row in rows {
                 let values = row.into_iter().zip(columns.iter().zip(stored));
-                let line = transfer::csv_line(
+                let line = import::csv_line(
                     values.map(|(value, ((_, ty), stored))| types::text(value, ty, &stored.ty)),
                 );
                 longest_row = longest_row.max(line.len());
@@ -221,7 +222,7 @@ impl Server for Trino {
         file.flush().context(unwritable)?;
         let columns = typed(&stored);
         duckdb.load_spatial_for(&columns)?;
-        let mut query = transfer::import_to_duckdb(&path, &columns, longest_row);
+        let mut query = import::import_to_duckdb(&path, &columns, longest_row);
         if let Some(reprojected) = &delivery.reprojection {
             let item = |(name, ty): &(String, Type)| match (quote::name(name), ty) {
                 (name, Type::Geometry) => {

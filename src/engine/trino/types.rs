@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::sql::transfer;
+use crate::sql::duckdb::import;
 use crate::types::Type;
 
 pub fn language_type(stored: &str) -> Type {
@@ -40,11 +40,11 @@ pub fn type_in_duckdb(ty: &Type) -> Type {
     match ty {
         Type::Other(name) if name == "varbinary" => Type::Other("BLOB".into()),
         Type::List(element) => Type::list(type_in_duckdb(element)),
-        _ => transfer::type_in_duckdb(ty),
+        _ => import::type_in_duckdb(ty),
     }
 }
 
-/// The value as [`transfer::import_to_duckdb`] takes it. `stored` is Trino's name for its type.
+/// The value as [`import::import_to_duckdb`] takes it. `stored` is Trino's name for its type.
 pub fn text(value: Value, ty: &Type, stored: &str) -> Option<String> {
     Some(match (value, ty) {
         (Value::Null, _) => return None,

@@ -43,7 +43,9 @@ fn constructors() -> Vec<Function> {
             }))
             .example("x(make_point(15, 52, 'EPSG:4326'))", "500000.0"),
         function("st_makeline", "The 2D line through two points, or through the points in a list.")
-            .form("a: geometry, b: geometry -> geometry", "@line_through(@flat_points(ARRAY[$a, $b]))")
+            .form("a: geometry, b: geometry -> geometry",
+                "CASE WHEN @is_flat_point($a) AND @is_flat_point($b) AND NOT (ST_IsEmpty($a) OR ST_IsEmpty($b)) THEN ST_MakeLine($a, $b) \
+                 ELSE @line_through(@flat_points(ARRAY[$a, $b])) END")
             .form("points: geometry[] -> geometry", "@line_through(@flat_points($points))")
             .example("st_makeline(st_point(0, 0), st_point(3, 4))", r#""LINESTRING (0 0, 3 4)""#),
         function("st_makeenvelope", "The rectangle between two corners.")
@@ -297,6 +299,7 @@ pub fn helpers() -> Vec<Overload> {
     vec![
         overload("is_a", "g: geometry, kind: text -> bool", sql("rtrim(GeometryType($g), 'M') = $kind").duckdb("ST_GeometryType($g) = $kind")
             .trino("ST_GeometryType(@shape($g)) = 'ST_' || $kind")),
+        overload("is_flat_point", "g: geometry -> bool", sql("GeometryType($g) = 'POINT' AND ST_Zmflag($g) = 0").duckdb("octet_length(ST_AsWKB($g)) = 21")),
         overload("of_dimension", "g: geometry, dimension: int -> geometry",
             "CASE WHEN ST_Dimension($g) = $dimension AND NOT @is_a($g, 'GEOMETRYCOLLECTION') THEN $g ELSE ST_CollectionExtract($g, ($dimension + 1)::int) END"),
         overload("unless_empty", "g: geometry -> geometry", sql("CASE WHEN NOT ST_IsEmpty($g) THEN $g END")

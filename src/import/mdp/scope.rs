@@ -102,7 +102,7 @@ pub enum Metric {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum JoinedTable {
     Base,
     Enrichment,
 }
@@ -116,7 +116,7 @@ pub struct Sides {
 }
 
 impl Sides {
-    fn geometry_of(&self, expr: &SqlExpr) -> Option<(Side, Metric)> {
+    fn geometry_of(&self, expr: &SqlExpr) -> Option<(JoinedTable, Metric)> {
         let (expr, metric) = match unwrapped(expr) {
             SqlExpr::Cast { expr, data_type, .. }
                 if data_type.to_string().eq_ignore_ascii_case("geography") =>
@@ -127,8 +127,8 @@ impl Sides {
         };
         let (base, enrichment) = self.geometry.as_ref()?;
         match column_of(expr)? {
-            (Some("b"), name) if name == base => Some((Side::Base, metric)),
-            (Some("e"), name) if name == enrichment => Some((Side::Enrichment, metric)),
+            (Some("b"), name) if name == base => Some((JoinedTable::Base, metric)),
+            (Some("e"), name) if name == enrichment => Some((JoinedTable::Enrichment, metric)),
             _ => None,
         }
     }
@@ -136,7 +136,7 @@ impl Sides {
     /// If these are the two geometries: how they are measured, and whether the base's is the first.
     pub fn pair(&self, first: &SqlExpr, second: &SqlExpr) -> Option<(Metric, bool)> {
         let ((first, metric), (second, other_metric)) = (self.geometry_of(first)?, self.geometry_of(second)?);
-        (first != second && metric == other_metric).then_some((metric, first == Side::Base))
+        (first != second && metric == other_metric).then_some((metric, first == JoinedTable::Base))
     }
 
     /// How `expr` measures, if it is the distance between the two geometries.
@@ -179,18 +179,21 @@ impl Scope for Names<'_> {
         let at = At(name.span);
         let side = match (qualifier, self.position) {
             (Some("param"), _) => return Some(at.word(name.text)),
-            (Some("b"), _) | (None, Alone) => Side::Base,
-            (Some("e") | None, Paired | Aggregating | Joined) => Side::Enrichment,
+            (Some("b"), _) | (None, Alone) => JoinedTable::Base,
+            (Some("e") | None, Paired | Aggregating | Joined) => JoinedTable::Enrichment,
             _ => return None,
         };
-        let geometry =
-            self.sides.geometry.as_ref().map(|(base, other)| if side == Side::Base { base } else { other });
+        let geometry = self
+            .sides
+            .geometry
+            .as_ref()
+            .map(|(base, other)| if side == JoinedTable::Base { base } else { other });
         let name = if geometry == Some(&name.text) { "geom" } else { &name.text };
         Some(match (side, self.position) {
-            (Side::Base, Paired | Aggregating) => at.column_of("base", name),
-            (Side::Base, _) => at.word(name),
-            (Side::Enrichment, Joined) => at.column_of("other", name),
-            (Side::Enrichment, _) => at.candidate(name),
+            (JoinedTable::Base, Paired | Aggregating) => at.column_of("base", name),
+            (JoinedTable::Base, _) => at.word(name),
+            (JoinedTable::Enrichment, Joined) => at.column_of("other", name),
+            (JoinedTable::Enrichment, _) => at.candidate(name),
         })
     }
 
@@ -210,8 +213,8 @@ impl Scope for Names<'_> {
         };
         let (base, enrichment) = self.sides.geometry.as_ref()?;
         let column = match (function, side) {
-            ("area" | "length", Side::Base) => self.column(Some("b"), at.name(base))?,
-            ("area", Side::Enrichment) => self.column(Some("e"), at.name(enrichment))?,
+            ("area" | "length", JoinedTable::Base) => self.column(Some("b"), at.name(base))?,
+            ("area", JoinedTable::Enrichment) => self.column(Some("e"), at.name(enrichment))?,
             _ => return None,
         };
         Some(at.call(function, [column]))

@@ -9,7 +9,7 @@ use lsp_types::{
 use super::cursor::{Cursor, Within};
 use super::positions;
 use super::workspace::View;
-use crate::check::vocabulary::{self, Value, Word};
+use crate::check::vocabulary::{self, MatchKind, ReduceForm, Value, Word};
 use crate::syntax::words::is_among;
 use crate::text::Span;
 
@@ -117,8 +117,9 @@ fn stage(view: &View, cursor: &Cursor) -> Vec<Offer> {
         (_, 0) => stages(cursor),
         ("match", 1) => words(vocabulary::MATCH_KINDS.iter()),
         ("reduce", 1) => {
-            let kind = cursor.previous_stage.map_or("", |(_, kind)| kind);
-            words(vocabulary::REDUCE_FORMS.iter().filter(|form| vocabulary::is_compatible(kind, form.name)))
+            let kind = cursor.previous_stage.and_then(|(_, kind)| MatchKind::named(kind));
+            let fits = |name| ReduceForm::named(name).is_some_and(|form| form.may_follow(kind));
+            words(vocabulary::REDUCE_FORMS.iter().filter(|form| fits(form.name)))
         }
         ("into", 1) => keywords(&["file", "table"]),
         ("into", _) if cursor.before.len() == 2 || !cursor.follows_operand() => names::params(view),
@@ -127,7 +128,7 @@ fn stage(view: &View, cursor: &Cursor) -> Vec<Offer> {
         ("append", 1) => names::relations(view, cursor),
         ("into" | "append" | "explode", _) => settings_and(cursor, &[]),
         ("match", count) if !in_condition => {
-            let takes_on = is_among(&cursor.nth(1), &["key", "custom"]);
+            let takes_on = MatchKind::named(&cursor.nth(1)).is_some_and(|kind| !kind.is_spatial());
             let clauses: Vec<_> = clauses().filter(|&word| word != "on" || takes_on).collect();
             let sources = if count == 2 { names::relations(view, cursor) } else { Vec::new() };
             sources.into_iter().chain(settings_and(cursor, &clauses)).collect()

@@ -1,229 +1,159 @@
 //! Aggregates, with the same result whatever order an engine meets the rows in.
 
-use super::cast::to_json;
-use super::expand::{Operand, enclose, helper, split_list};
-use super::scalar::operand;
-use super::{Context, collated, comparable, sort_key, uncollated};
+use super::Ordering;
 use crate::functions::AggregateFunction::*;
 use crate::ir::{Aggregate, Expr, ExprKind, SortKey};
-use crate::sql::quote;
-use crate::types::{Engine, Type};
+use crate::sql::lower::{Lowering, form};
+use crate::sql::tree::{Sql, Term, sql};
+use crate::types::Type;
 
-/// An aggregate call. `row_order` is the `ORDER BY` list that gives the rows' own order. Over no
-/// rows, it gives [`over_nothing`].
-pub fn aggregate(aggregate: &Aggregate, row_order: &str, context: &mut dyn Context) -> String {
-    let conditions: Vec<_> = aggregate.filter.iter().map(|filter| operand(filter, context).sql).collect();
-    let Some(argument) = aggregate.arguments.first() else {
-        return format!("count(*){}", filter(&conditions));
-    };
-    let mut order: Vec<_> = aggregate.order_by.iter().map(|key| sort_key(key, context)).collect();
-    order.extend(split_list(row_order).into_iter().map(String::from));
-    let mut value = operand(argument, context);
-    if argument.ty == Type::Null {
-        value.sql += "::text";
-    }
-    let engine = context.engine();
-    let sql = Group { aggregate, value, ty: &argument.ty, order, conditions, engine }.reduce(context);
-    match over_nothing(aggregate, engine) {
-        Some(nothing) if aggregate.function != Count => format!("coalesce({sql}, {nothing})"),
-        _ => enclose(sql),
-    }
+/// An aggregate, with the SQL of its parts.
+#[derive(Clone)]
+pub struct Group<'a> {
+    pub aggregate: &'a Aggregate,
+    pub value: Sql,
+    /// Of the value.
+    pub ty: &'a Type,
+    pub order: Vec<Ordering>,
+    conditions: Vec<Sql>,
 }
 
-/// The aggregate's value for a row with no candidates, unless that is NULL.
-pub fn over_nothing(aggregate: &Aggregate, engine: Engine) -> Option<String> {
-    let ty = quote::type_name(&aggregate.ty, engine);
-    match (aggregate.function, engine) {
-        (Count, _) => Some("0::bigint".into()),
-        (ArrayAgg, Engine::Trino) => Some("ARRAY[]".into()),
-        (JsonbAgg, _) => Some(format!("'[]'::{ty}")),
-        (ArrayAgg, Engine::Duckdb) => Some("[]".into()),
-        (ArrayAgg, Engine::Postgis) => Some("'{}'".into()),
-        _ => None,
+impl Lowering<'_> {
+    /// `row_order` is the rows' own order. Over no rows, it gives [`Self::over_nothing`].
+    pub fn aggregate(&mut self, aggregate: &Aggregate, row_order: &[Ordering]) -> Sql {
+        let conditions = aggregate.filter.iter().map(|filter| self.value(filter)).collect();
+        let mut order: Vec<_> = aggregate.order_by.iter().map(|key| self.sort_key(key)).collect();
+        order.extend_from_slice(row_order);
+        let (value, ty) = match aggregate.arguments.first() {
+            None => (sql!("*"), &Type::Int),
+            Some(argument) if argument.ty == Type::Null => {
+                (self.value(argument).cast(&Type::Text), &argument.ty)
+            }
+            Some(argument) => (self.value(argument), &argument.ty),
+        };
+        let mut group = Group { aggregate, value, ty, order, conditions };
+        if matches!(aggregate.function, Median | Stddev | Mode | StringAgg | StUnionAgg | ArgMin | ArgMax) {
+            group = group.without_nulls();
+        }
+        if let (ArgMin | ArgMax, [_, by]) = (aggregate.function, &aggregate.arguments[..]) {
+            group.conditions.push(sql!("$1 IS NOT NULL"; self.value(by)));
+            group.order.insert(
+                0,
+                self.sort_key(&SortKey { expr: by.clone(), descending: aggregate.function == ArgMax }),
+            );
+        }
+        let reduced = self.dialect.aggregate(&group, self).unwrap_or_else(|| group.reduced(self));
+        match self.over_nothing(aggregate) {
+            Some(nothing) if aggregate.function != Count => {
+                sql!("coalesce($reduced, $nothing)"; reduced, nothing)
+            }
+            _ => reduced.enclosed(),
+        }
     }
-}
 
-fn filter(conditions: &[String]) -> String {
-    if conditions.is_empty() {
-        String::new()
-    } else {
-        format!(" FILTER (WHERE {})", conditions.join(" AND "))
+    /// The aggregate's value for a row with no candidates, unless that is NULL.
+    pub fn over_nothing(&self, aggregate: &Aggregate) -> Option<Sql> {
+        match aggregate.function {
+            Count => Some(sql!("0::bigint")),
+            JsonbAgg => Some(sql!("'[]'").cast(&aggregate.ty)),
+            ArrayAgg => Some(self.dialect.forms().no_items.into()),
+            _ => None,
+        }
     }
-}
-
-struct Group<'a> {
-    aggregate: &'a Aggregate,
-    value: Operand,
-    ty: &'a Type,
-    /// The items of an `ORDER BY`.
-    order: Vec<String>,
-    conditions: Vec<String>,
-    engine: Engine,
 }
 
 impl Group<'_> {
-    fn reduce(mut self, context: &mut dyn Context) -> String {
-        let Aggregate { function, distinct, ty, .. } = self.aggregate;
-        let (value, engine) = (self.value.sql.clone(), self.engine);
-        let type_name = quote::type_name(ty, engine);
-        let mut finish = |name: &str, list: String| helper(name, vec![Operand::costly(list)], context);
-        match (function, engine) {
-            (Count, _) if *distinct => {
-                self.plain("count", &comparable(self.value.clone(), self.ty, context).sql)
-            }
-            (Count | BoolAnd | BoolOr, _) => self.plain(function.name(), &value),
-            (Min, _) if *ty == Type::Bool => self.plain("bool_and", &value),
-            (Max, _) if *ty == Type::Bool => self.plain("bool_or", &value),
-            (Min | Max, Engine::Postgis) if *ty == Type::Uuid => {
-                format!("({})::uuid", self.plain(function.name(), &format!("{value}::text COLLATE \"C\"")))
-            }
-            (Min | Max, _) => {
-                uncollated(self.plain(function.name(), &collated(&value, ty, engine)), ty, engine)
-            }
-            (Sum, _) if *ty == Type::Unknown => self.plain("sum", &value),
-            (Sum, _) if *ty != Type::Float => format!("({})::{type_name}", self.plain("sum", &value)),
-            // Floats are added from the lowest up: any other order would change the last digits.
-            (Sum | Avg, Engine::Postgis) => self.plain(function.name(), &format!("{value} ORDER BY {value}")),
-            (Sum, _) => finish("total", self.sorted()),
-            (Avg, _) => finish("mean", self.sorted()),
-            (Median, _) => finish("middle", self.sorted()),
-            (Stddev, _) => finish("deviation", self.sorted()),
-            (Mode, _) => {
-                self.conditions.push(format!("{value} IS NOT NULL"));
-                let list = self.list(context);
-                helper("commonest", vec![list], context)
-            }
-            (ArgMin | ArgMax, _) => self.extreme(context),
-            (ArrayAgg, _) => self.list(context).sql,
-            (JsonbAgg, _) => self.json(context),
-            (StringAgg, _) => self.join(context),
-            (StUnionAgg, Engine::Trino) => {
-                let union =
-                    format!("geometry_union_agg(ST_GeomFromBinary({value})){}", filter(&self.conditions));
-                format!("ST_AsBinary({union})")
-            }
-            (StUnionAgg, _) => {
-                self.conditions.push(format!("{value} IS NOT NULL"));
-                let union = match engine {
-                    Engine::Duckdb => format!(
-                        "CASE WHEN count(*){} > 0 THEN {} END",
-                        filter(&self.conditions),
-                        self.ordered("ST_Union_Agg", &value)
-                    ),
-                    _ => format!("ST_Union({})", self.ordered("array_agg", &value)),
-                };
-                helper("settle_parts", vec![Operand::costly(enclose(union))], context)
-            }
-        }
-    }
-
-    fn plain(&self, name: &str, arguments: &str) -> String {
-        let distinct = if self.aggregate.distinct { "DISTINCT " } else { "" };
-        format!("{name}({distinct}{arguments}){}", filter(&self.conditions))
-    }
-
-    fn ordered(&self, name: &str, arguments: &str) -> String {
-        let order = if self.order.is_empty() {
-            String::new()
-        } else {
-            format!(" ORDER BY {}", self.order.join(", "))
+    fn reduced(&self, lowering: &mut Lowering) -> Sql {
+        let (Aggregate { function, distinct, ty, .. }, value) = (self.aggregate, &self.value);
+        let sorted = |lowering: &Lowering| {
+            form!(lowering, sorted_values, self.distinct(), value, self.clone().without_nulls().filter())
         };
-        format!("{name}({arguments}{order}){}", filter(&self.conditions))
+        match function {
+            Count if *distinct => self.plain("count", &lowering.comparable(value.clone(), self.ty)),
+            Count | BoolAnd | BoolOr => self.plain(function.name(), value),
+            Min if *ty == Type::Bool => self.plain("bool_and", value),
+            Max if *ty == Type::Bool => self.plain("bool_or", value),
+            Min | Max => self.extreme(function.name(), value, ty, lowering),
+            Sum if *ty == Type::Unknown => self.plain("sum", value),
+            Sum if *ty != Type::Float => self.plain("sum", value).cast(ty),
+            // Floats are added from the lowest up: any other order would change the last digits.
+            Sum => sql!("@total($1)"; sorted(lowering)),
+            Avg => sql!("@mean($1)"; sorted(lowering)),
+            Median => sql!("@middle($1)"; sorted(lowering)),
+            Stddev => sql!("@deviation($1)"; sorted(lowering)),
+            Mode => sql!("@commonest($1)"; self.list(lowering)),
+            ArgMin | ArgMax => sql!("($1)[1]"; self.ordered("array_agg", value)),
+            ArrayAgg => self.list(lowering),
+            JsonbAgg => {
+                let list = self.as_json(lowering).list(lowering);
+                lowering.json_of(list, &Type::Unknown)
+            }
+            StringAgg => match self.fixed_separator() {
+                Some(separator) => sql!("@join_texts($1, $separator)"; self.list(lowering), separator),
+                // A group has one separator.
+                None => {
+                    let separators = lowering.value(&self.aggregate.arguments[1]);
+                    sql!("@join_with($1, $2)"; self.list(lowering), self.extreme("min", &separators, &Type::Text, lowering))
+                }
+            },
+            StUnionAgg => form!(lowering, union_of_group, value, Sql::list(&self.order), self.filter()),
+        }
     }
 
-    /// The values that are not NULL, lowest first.
-    fn sorted(mut self) -> String {
-        let value = &self.value.sql;
-        self.conditions.push(format!("{value} IS NOT NULL"));
-        match self.engine {
-            Engine::Duckdb => format!("list_sort({})", self.plain("list", value)),
-            Engine::Trino => format!("array_sort({})", self.plain("array_agg", value)),
-            Engine::Postgis => self.plain("array_agg", &format!("{value} ORDER BY {value}")),
-        }
+    pub fn filter(&self) -> Sql {
+        let conditions = Sql::join(&self.conditions, " AND ");
+        (!self.conditions.is_empty()).then(|| sql!(" FILTER (WHERE $conditions)"; conditions)).into()
+    }
+
+    fn without_nulls(mut self) -> Self {
+        let condition = sql!("$1 IS NOT NULL"; self.value);
+        self.conditions.retain(|known| *known != condition);
+        self.conditions.push(condition);
+        self
+    }
+
+    fn distinct(&self) -> &'static str {
+        if self.aggregate.distinct { "DISTINCT " } else { "" }
+    }
+
+    pub fn plain(&self, function: &'static str, arguments: impl Term) -> Sql {
+        sql!("$function($1$arguments)$2"; self.distinct(), self.filter(), function, arguments)
+    }
+
+    pub fn ordered(&self, function: &'static str, arguments: impl Term) -> Sql {
+        sql!("$function($arguments ORDER BY $1)$2"; Sql::list(&self.order), self.filter(), function, arguments)
+    }
+
+    fn extreme(&self, function: &'static str, value: &Sql, ty: &Type, lowering: &Lowering) -> Sql {
+        let extreme = self.plain(function, &lowering.collated(value, ty));
+        if *ty.innermost() == Type::Text { form!(lowering, uncollated, extreme) } else { extreme }
     }
 
     /// The values in order. `DISTINCT` keeps the first of each.
-    fn list(&self, context: &mut dyn Context) -> Operand {
-        let value = match self.aggregate.distinct {
-            true => comparable(self.value.clone(), self.ty, context).sql,
-            false => self.value.sql.clone(),
-        };
-        let list = match self.engine {
-            // Twice as fast as `list(… ORDER BY …)` over many small groups.
-            Engine::Duckdb => {
-                let fields: Vec<_> = self.order.iter().map(|key| as_field(key)).chain([value]).collect();
-                let rows = format!("list(row({})){}", fields.join(", "), filter(&self.conditions));
-                format!("list_transform(list_sort({rows}), lambda _row: _row[{}])", fields.len())
-            }
-            Engine::Postgis | Engine::Trino => self.ordered("array_agg", &value),
-        };
-        let list = Operand::costly(enclose(list));
-        if self.aggregate.distinct {
-            Operand::costly(helper("first_of_each", vec![list], context))
-        } else {
-            list
+    pub fn list(&self, lowering: &Lowering) -> Sql {
+        if !self.aggregate.distinct {
+            return lowering.dialect.list(self, &self.value);
         }
+        sql!("@first_of_each($1)"; lowering.dialect.list(self, &lowering.comparable(self.value.clone(), self.ty)))
     }
 
-    fn json(self, context: &mut dyn Context) -> String {
+    /// With values that an engine writes as JSON as the language does.
+    pub fn as_json(&self, lowering: &mut Lowering) -> Self {
         let is_native = matches!(self.ty, Type::Bool | Type::Int | Type::Text | Type::Json | Type::Unknown);
-        let group = match is_native && self.engine != Engine::Trino {
-            true => self,
-            false => Self { value: to_json(self.value, self.ty, context), ty: &Type::Json, ..self },
-        };
-        match group.engine {
-            Engine::Trino => helper("json_array", vec![group.list(context)], context),
-            Engine::Postgis if !group.aggregate.distinct => group.ordered("jsonb_agg", &group.value.sql),
-            _ => to_json(group.list(context), &Type::Unknown, context).sql,
-        }
+        if is_native { self.clone() } else { self.converted_to_json(lowering) }
     }
 
-    fn join(mut self, context: &mut dyn Context) -> String {
-        let value = self.value.sql.clone();
-        self.conditions.push(format!("{value} IS NOT NULL"));
-        let (name, separator) = match self.aggregate.arguments.get(1) {
-            None => ("join_texts", Operand::cheap(quote::text(","))),
+    pub fn converted_to_json(&self, lowering: &mut Lowering) -> Self {
+        Self { value: lowering.json_of(self.value.clone(), self.ty), ty: &Type::Json, ..self.clone() }
+    }
+
+    pub fn fixed_separator(&self) -> Option<Sql> {
+        match self.aggregate.arguments.get(1) {
+            None => Some(Sql::text(",")),
             Some(Expr { kind: ExprKind::Text(text), .. }) if !text.contains(char::is_control) => {
-                ("join_texts", Operand::cheap(quote::text(text)))
+                Some(Sql::text(text))
             }
-            // A group has one separator.
-            Some(computed) => {
-                let separators = collated(&operand(computed, context).sql, &Type::Text, self.engine);
-                (
-                    "join_with",
-                    Operand::costly(uncollated(self.plain("min", &separators), &Type::Text, self.engine)),
-                )
-            }
-        };
-        if self.engine == Engine::Postgis && separator.is_cheap && !self.aggregate.distinct {
-            return self.ordered("string_agg", &format!("{value}, {}", separator.sql));
+            Some(_) => None,
         }
-        let list = self.list(context);
-        helper(name, vec![list, separator], context)
-    }
-
-    fn extreme(mut self, context: &mut dyn Context) -> String {
-        let (value, by) = (self.value.sql.clone(), &self.aggregate.arguments[1]);
-        self.conditions.push(format!("{value} IS NOT NULL AND {} IS NOT NULL", operand(by, context).sql));
-        let key = SortKey { expr: by.clone(), descending: self.aggregate.function == ArgMax };
-        self.order.insert(0, sort_key(&key, context));
-        match (self.engine, self.ty) {
-            (Engine::Duckdb, _) => self.ordered("first", &value),
-            // An array of arrays must be rectangular, and has no rows to pick.
-            (Engine::Postgis, Type::List(_)) => {
-                let ty = quote::type_name(self.ty, self.engine);
-                format!("({})[1]::{ty}", self.ordered("array_agg", &format!("{value}::text")))
-            }
-            (Engine::Postgis | Engine::Trino, _) => format!("({})[1]", self.ordered("array_agg", &value)),
-        }
-    }
-}
-
-/// An item of an `ORDER BY` as a field of a DuckDB struct, which sorts ascending with NULLs last.
-fn as_field(key: &str) -> String {
-    let key = key.strip_suffix(" NULLS LAST").unwrap_or(key);
-    match key.strip_suffix(" DESC") {
-        Some(key) => format!("create_sort_key({key}, 'DESC NULLS LAST')"),
-        None => key.strip_suffix(" ASC").unwrap_or(key).to_owned(),
     }
 }

@@ -1,15 +1,37 @@
 //! Casts. Whatever can fail, or differs between engines, goes through a helper of the function table.
 
-use super::Context;
-use super::expand::{Call, Operand};
+use super::expand::Call;
 use crate::functions::{MAX_DIGITS, Parameter, Signature, Slot, common_type};
-use crate::sql::quote::type_name;
-use crate::types::{Engine, Type};
+use crate::sql::Dialect;
+use crate::sql::lower::{Lowering, form};
+use crate::sql::tree::{Node, Sql, sql};
+use crate::types::Type;
 
-/// A lenient cast gives NULL where a strict one fails.
-pub fn cast(value: Operand, from: &Type, to: &Type, lenient: bool, context: &mut dyn Context) -> Operand {
-    let template = Cast { lenient, engine: context.engine() }.convert("$1", from, to);
-    convert(value, from, to, template, context)
+/// Writes the template of a conversion.
+pub struct Cast {
+    /// It gives NULL where a strict one fails.
+    pub lenient: bool,
+    pub dialect: &'static dyn Dialect,
+}
+
+impl Lowering<'_> {
+    pub fn cast(&mut self, value: Sql, from: &Type, to: &Type, lenient: bool) -> Sql {
+        let template = Cast { lenient, dialect: self.dialect }.convert(&Sql::from("$1"), from, to);
+        self.converted(value, from, to, template)
+    }
+
+    /// Any value as JSON. Unlike a cast, it makes a JSON string of text.
+    pub(super) fn json_of(&mut self, value: Sql, from: &Type) -> Sql {
+        let template = Cast { lenient: false, dialect: self.dialect }.to_json(&Sql::from("$1"), from);
+        self.converted(value, from, &Type::Json, template)
+    }
+
+    fn converted(&mut self, value: Sql, from: &Type, to: &Type, template: Sql) -> Sql {
+        let parameters = vec![Parameter { name: "x", slot: Slot::Exact(from.clone()) }];
+        let signature = Signature { parameters, repeats: false, result: Slot::Exact(to.clone()) };
+        Call { name: "cast", signature: &signature, template, crs: None, is_helper: false }
+            .expand(&[value], self)
+    }
 }
 
 /// Whether every engine's own cast reads `text` as ours does, so that it can stay a constant.
@@ -26,142 +48,80 @@ pub fn is_plain_literal(text: &str, ty: &Type) -> bool {
     }
 }
 
-/// Any value as JSON. Unlike a cast, it makes a JSON string of text.
-pub fn to_json(value: Operand, from: &Type, context: &mut dyn Context) -> Operand {
-    let template = json_template("$1", from, context.engine());
-    convert(value, from, &Type::Json, template, context)
-}
-
-fn convert(value: Operand, from: &Type, to: &Type, template: String, context: &mut dyn Context) -> Operand {
-    if template == "$1" {
-        return value;
-    }
-    let parameters = vec![Parameter { name: "x", slot: Slot::Exact(from.clone()) }];
-    let signature = Signature { parameters, repeats: false, result: Slot::Exact(to.clone()) };
-    let is_cheap = value.is_cheap && from.is_number() && template == "$1::float8";
-    let call =
-        Call { name: "cast", signature: &signature, result: to, template: template.into(), is_helper: false };
-    Operand { sql: call.expand(vec![value], context), is_cheap }
-}
-
-fn json_template(value: &str, ty: &Type, engine: Engine) -> String {
-    let native = |value: &str| match engine {
-        Engine::Duckdb => format!("to_json({value})"),
-        Engine::Postgis => format!("to_jsonb({value})"),
-        Engine::Trino => format!("json_format({value}::json)"),
-    };
-    match ty {
-        Type::Json => value.into(),
-        // On Trino, JSON is its text.
-        Type::Bool | Type::Int | Type::Null if engine == Engine::Trino => format!("{value}::text"),
-        Type::Date if engine == Engine::Trino => native(&format!("{value}::text")),
-        Type::Timestamp if engine == Engine::Trino => {
-            native(&format!("replace(@timestamp_to_text({value}), ' ', 'T')"))
-        }
-        Type::List(element) if engine == Engine::Trino => {
-            format!("@json_array({})", each(value, &json_template("_item", element, engine), engine))
-        }
-        Type::Null => native("NULL::text"),
-        Type::Float => format!("@float_to_json({value})"),
-        Type::Decimal { .. } => {
-            let float = Cast { lenient: false, engine }.convert(value, ty, &Type::Float);
-            json_template(&float, &Type::Float, engine)
-        }
-        Type::Timestamp => native(&format!("replace({value}::text, ' ', 'T')")),
-        Type::Geometry => native(&format!("@geometry_to_text({value})")),
-        Type::List(element)
-            if matches!(**element, Type::Float | Type::Decimal { .. } | Type::Timestamp | Type::Geometry) =>
-        {
-            native(&each(value, &json_template("_item", element, engine), engine))
-        }
-        _ => native(value),
-    }
-}
-
-/// The list of `item`, which reads each `_item` of `list`.
-fn each(list: &str, item: &str, engine: Engine) -> String {
-    match engine {
-        Engine::Duckdb => format!("list_transform({list}, lambda _item: {item})"),
-        Engine::Trino => format!("transform({list}, _item -> {item})"),
-        Engine::Postgis => {
-            format!("CASE WHEN {list} IS NOT NULL THEN ARRAY(SELECT {item} FROM unnest({list}) _item) END")
-        }
-    }
-}
-
-struct Cast {
-    lenient: bool,
-    engine: Engine,
-}
-
 impl Cast {
-    fn convert(&self, value: &str, from: &Type, to: &Type) -> String {
+    pub fn to_json(&self, value: &Sql, ty: &Type) -> Sql {
         use Type::*;
-        let native = format!("{value}::{}", type_name(to, self.engine));
+        let native = |value: Sql| form!(self, to_json, value);
+        match ty {
+            Json => value.clone(),
+            _ if let Some(own) = self.dialect.to_json(self, value, ty) => own,
+            Null => native(sql!("NULL::text")),
+            Float => sql!("@float_to_json($value)"; value),
+            Decimal { .. } => self.to_json(&self.convert(value, ty, &Float), &Float),
+            Timestamp => native(sql!("replace($value::text, ' ', 'T')"; value)),
+            Geometry => native(sql!("@geometry_to_text($value)"; value)),
+            List(element) if matches!(**element, Float | Decimal { .. } | Timestamp | Geometry) => {
+                native(self.each(value, |item| self.to_json(item, element)))
+            }
+            _ => native(value.clone()),
+        }
+    }
+
+    pub fn each(&self, list: &Sql, change: impl FnOnce(&Sql) -> Sql) -> Sql {
+        form!(self, each_item, list, change(&sql!("_item")))
+    }
+
+    pub fn convert(&self, value: &Sql, from: &Type, to: &Type) -> Sql {
+        use Type::*;
         let through_text = || self.convert(&self.convert(value, from, &Text), &Text, to);
         match (from, to) {
-            _ if from == to || to.is_open() => value.into(),
-            (Null, _) => native,
-            (List(from), List(_)) if **from == Null => native,
-            (List(from), List(to)) => match (&**from, &**to) {
-                (_, Unknown) => value.into(),
-                (Int, Float | Text) | (Date, Timestamp) | (Unknown, _) => native,
-                _ => each(value, &self.convert("_item", from, to), self.engine),
+            _ if from == to || to.is_open() => value.clone(),
+            _ if let Some(own) = self.dialect.convert(self, value, from, to) => own,
+            (Null, _) => value.cast(to),
+            (List(own), List(wanted)) => match (&**own, &**wanted) {
+                (Null, _) => value.cast(to),
+                (_, Unknown) => value.clone(),
+                (Int, Float | Text) | (Date, Timestamp) | (Unknown, _) => value.cast(to),
+                _ => self.each(value, |item| self.convert(item, own, wanted)),
             },
-            (Unknown, Geometry) if self.engine == Engine::Trino => format!("ST_AsBinary({value})"),
-            (Unknown, Json) if self.engine == Engine::Trino => json_template(value, from, self.engine),
             (Unknown, Date | Timestamp) => through_text(),
             (Unknown, Bool | Int | Float | Decimal { .. } | Uuid | Json) if self.lenient => through_text(),
-            (Unknown, Geometry) if self.engine == Engine::Postgis => value.into(),
-            (Unknown, _) => native,
-            (_, Text) => self.print(value, from),
+            (Unknown, _) => value.cast(to),
+            (Float, Text) => sql!("@float_to_text($value)"; value),
+            (Geometry, Text) => sql!("@geometry_to_text($value)"; value),
+            (Json | List(_), Text) => sql!("@json_to_text($1)"; self.to_json(value, from)),
+            // An engine may leave out the zero of `0.5` where the type has no room for it.
+            (&Decimal { precision, scale }, Text) if precision == scale && scale < MAX_DIGITS => {
+                value.cast(&Decimal { precision: precision + 1, scale }).cast(to)
+            }
+            (_, Text) => value.cast(to),
             (Text, List(_)) => self.convert(&self.convert(value, &Text, &Json), &Json, to),
-            (Json, List(element)) => {
-                let items = self.parse(value, "json_to_list");
-                self.convert(&items, &Type::list(Text), &Type::list((**element).clone()))
+            (Json, List(_)) => {
+                self.convert(&self.parse("json_to_list", vec![value.clone()]), &Type::list(Text), to)
             }
-            (Text, Decimal { precision, scale }) => {
-                let digits = self.parse(&format!("{value}, {precision}, {scale}"), "text_to_decimal");
-                match self.engine {
-                    Engine::Duckdb | Engine::Trino if self.lenient => format!("try_cast({digits} AS {to})"),
-                    _ => format!("{digits}::{to}"),
-                }
+            (Text, &Decimal { precision, scale }) => {
+                let sizes = [precision, scale].map(|size| Sql::from(u32::from(size)));
+                let digits =
+                    self.parse("text_to_decimal", [value.clone()].into_iter().chain(sizes).collect());
+                if self.lenient { form!(self, decimal_or_null, digits, to) } else { digits.cast(to) }
             }
-            (Text, _) => self.parse(value, &format!("text_to_{to}")),
-            (Json, _) => self.convert(&format!("@json_unquote({value})"), &Text, to),
-            (_, Json) => json_template(value, from, self.engine),
-            (Bool, Int) => format!("{value}::int::bigint"),
-            (Int, Bool) => format!("({value} <> 0)"),
-            (Float, Int) => self.parse(value, "float_to_int"),
-            // DuckDB's own conversion of a wide decimal rounds twice.
-            (Decimal { precision: 16.., .. }, Float) if self.engine != Engine::Postgis => {
-                format!("{value}::text::float8")
-            }
-            (Decimal { .. }, Int) => self.convert(&format!("round({value})::text"), &Text, to),
+            (Text, _) => self.parse(&format!("text_to_{to}"), vec![value.clone()]),
+            (Json, _) => self.convert(&sql!("@json_unquote($value)"; value), &Text, to),
+            (_, Json) => self.to_json(value, from),
+            (Bool, Int) => sql!("$value::int::bigint"; value),
+            (Int, Bool) => sql!("($value <> 0)"; value),
+            (Float, Int) => self.parse("float_to_int", vec![value.clone()]),
+            // An engine's own conversion of a wide decimal may round twice.
+            (Decimal { precision: 16.., .. }, Float) => sql!("$value::text::float8"; value),
+            (Decimal { .. }, Int) => self.convert(&sql!("round($value)::text"; value), &Text, to),
             (Other(_), _) => through_text(),
             (_, Decimal { .. }) if common_type(from, to).as_ref() != Some(to) => through_text(),
-            _ => native,
-        }
-    }
-
-    fn print(&self, value: &str, from: &Type) -> String {
-        match from {
-            Type::Float => format!("@float_to_text({value})"),
-            Type::Timestamp if self.engine == Engine::Trino => format!("@timestamp_to_text({value})"),
-            Type::Geometry => format!("@geometry_to_text({value})"),
-            Type::Json | Type::List(_) => {
-                format!("@json_to_text({})", json_template(value, from, self.engine))
-            }
-            // DuckDB leaves out the zero of `0.5` where the type has no room for it.
-            Type::Decimal { precision, scale } if precision == scale && *scale < MAX_DIGITS => {
-                format!("{value}::decimal({},{scale})::text", precision + 1)
-            }
-            _ => format!("{value}::text"),
+            _ => value.cast(to),
         }
     }
 
     /// Calls a helper that gives NULL for a bad value, or its twin that fails.
-    fn parse(&self, value: &str, helper: &str) -> String {
-        format!("@{helper}{}({value})", if self.lenient { "" } else { "_or_fail" })
+    fn parse(&self, helper: &str, arguments: Vec<Sql>) -> Sql {
+        Node::Call(format!("@{helper}{}", if self.lenient { "" } else { "_or_fail" }), arguments).into()
     }
 }

@@ -1,103 +1,93 @@
 //! Binary operators.
 
-use super::expand::{Operand, helper};
-use super::scalar::{operand, untyped};
-use super::{Context, collated, comparable};
 use crate::ir::{Expr, ExprKind, Operator};
-use crate::sql::quote;
-use crate::types::{Engine, Type};
+use crate::sql::lower::{Lowering, form};
+use crate::sql::tree::{Sql, sql};
+use crate::types::Type;
 
-pub fn binary(operator: Operator, left: &Expr, right: &Expr, ty: &Type, context: &mut dyn Context) -> String {
-    use Operator::*;
-    let engine = context.engine();
-    let symbol = operator.symbol().to_uppercase();
-    let [left, right] = match operator {
-        And | Or => {
-            let mut terms = Vec::new();
-            [left, right].into_iter().for_each(|side| flatten(operator, side, &mut terms));
-            let terms: Vec<_> = terms.into_iter().map(|term| operand(term, context).sql).collect();
-            return format!("({})", terms.join(&format!(" {symbol} ")));
-        }
-        Equal | NotEqual | IsDistinctFrom | IsNotDistinctFrom => {
-            [left, right].map(|side| comparable(untyped(side, context), &side.ty, context).sql)
-        }
-        Less | LessOrEqual | Greater | GreaterOrEqual
-            if engine == Engine::Trino && left.ty == Type::Float =>
-        {
-            let sides = if matches!(operator, Less | LessOrEqual) { [left, right] } else { [right, left] };
-            let name = if matches!(operator, Less | Greater) { "float_below" } else { "float_at_most" };
-            return helper(name, sides.map(|side| operand(side, context)).into(), context);
-        }
-        Less | LessOrEqual | Greater | GreaterOrEqual => {
-            [left, right].map(|side| collated(&untyped(side, context).sql, &side.ty, engine))
-        }
-        Concat if matches!(ty, Type::List(_)) => {
-            return helper("list_concat", vec![operand(left, context), operand(right, context)], context);
-        }
-        Concat => [operand(left, context).sql, untyped(right, context).sql],
-        Add | Subtract | Multiply | Divide | Remainder => {
-            return arithmetic(operator, left, right, ty, context);
-        }
-    };
-    format!("({left} {symbol} {right})")
-}
+/// A sum of more floats is checked for overflow as a whole: a check of each step would nest too deep.
+const MOST_CHECKED_TERMS: usize = 8;
 
-fn flatten<'a>(joiner: Operator, expr: &'a Expr, terms: &mut Vec<&'a Expr>) {
-    match &expr.kind {
-        ExprKind::Binary { operator, left, right } if *operator == joiner => {
-            flatten(joiner, left, terms);
-            flatten(joiner, right, terms);
-        }
-        _ => terms.push(expr),
-    }
-}
-
-fn arithmetic(operator: Operator, left: &Expr, right: &Expr, ty: &Type, context: &mut dyn Context) -> String {
-    let engine = context.engine();
-    let divides = matches!(operator, Operator::Divide | Operator::Remainder);
-    let needs_guard = *ty == Type::Float && may_leave_range(operator, left, right, engine);
-    let (a, mut b) = (operand(left, context), operand(right, context));
-    if divides && constant(right).is_none_or(|divisor| divisor == 0.0) {
-        // DuckDB's `nullif` pastes its argument twice, which doubles with each level of nesting.
-        let is_division = |expr: &Expr| {
-            matches!(expr.kind, ExprKind::Binary { operator: Operator::Divide | Operator::Remainder, .. })
+impl Lowering<'_> {
+    pub(super) fn binary(&mut self, operator: Operator, left: &Expr, right: &Expr, ty: &Type) -> Sql {
+        use Operator::*;
+        let [a, b] = match operator {
+            And | Or => {
+                let terms = [left, right]
+                    .into_iter()
+                    .flat_map(|side| side.terms(operator))
+                    .map(|term| self.value(term));
+                return Sql::join(terms, if operator == And { " AND " } else { " OR " }).enclosed();
+            }
+            Add | Subtract if let Some(sum) = self.long_sum(operator, left, right, ty) => return sum,
+            Equal | NotEqual | IsDistinctFrom | IsNotDistinctFrom => {
+                [left, right].map(|side| self.compared(side))
+            }
+            Less | LessOrEqual | Greater | GreaterOrEqual => [left, right].map(|side| {
+                let value = self.untyped(side);
+                self.collated(&value, &side.ty)
+            }),
+            Concat if !matches!(ty, Type::List(_)) => [self.value(left), self.untyped(right)],
+            Divide | Remainder if constant(right).is_none_or(|divisor| divisor == 0.0) => {
+                // An engine's `nullif` may paste its argument twice, which doubles with each level of nesting.
+                let nests =
+                    right.any(|it| matches!(it.kind, ExprKind::Binary { operator: Divide | Remainder, .. }));
+                let divisor = Sql::from(if nests { "@null_if($1, 0)" } else { "nullif($1, 0)" });
+                [self.value(left), divisor.fill(&[self.value(right)])]
+            }
+            _ => [left, right].map(|side| self.value(side)),
         };
-        b = match engine == Engine::Duckdb && right.any(is_division) {
-            true => Operand::costly(helper("null_if", vec![b, Operand::cheap("0".into())], context)),
-            false => Operand { sql: format!("nullif({}, 0)", b.sql), ..b },
+        let is_guarded =
+            *ty == Type::Float && self.dialect.may_leave_range(operator, magnitude(left), magnitude(right));
+        let template = match (operator, ty, &left.ty) {
+            _ if let Some(own) = self.dialect.operator(operator, left, right, ty) => own,
+            (Concat, Type::List(_), _) => "@list_concat($1, $2)",
+            // An engine may fold a constant NULL into one that has no type.
+            (Concat, ..) if [left, right].into_iter().any(may_be_constant_null) => "($1 || $2)::$4",
+            (Remainder, Type::Float, _) => "@float_remainder($1, $2)",
+            (Add, ..) if is_guarded => "@float_add($1, $2)",
+            (Subtract, ..) if is_guarded => "@float_subtract($1, $2)",
+            (Multiply, ..) if is_guarded => "@float_multiply($1, $2)",
+            (Divide, ..) if is_guarded => "@float_divide($1, $2)",
+            (_, Type::Date, Type::Int) => "($1::int + $2)",
+            (_, Type::Date, _) => "($1 $3 $2::int)",
+            (_, Type::Decimal { .. }, _) | (_, Type::Int, Type::Date) => "($1 $3 $2)::$4",
+            _ => "($1 $3 $2)",
         };
+        Sql::from(template).fill(&[a, b, Sql::parse(&operator.symbol().to_uppercase()), ty.into()])
     }
-    match (operator, ty, &left.ty, &right.ty) {
-        (Operator::Remainder, Type::Float, ..) => return helper("float_remainder", vec![a, b], context),
-        (Operator::Add, ..) if needs_guard => return helper("float_add", vec![a, b], context),
-        (Operator::Subtract, ..) if needs_guard => return helper("float_subtract", vec![a, b], context),
-        (Operator::Multiply, ..) if needs_guard => return helper("float_multiply", vec![a, b], context),
-        (Operator::Divide, ..) if needs_guard => return helper("float_divide", vec![a, b], context),
-        // DuckDB overflows on the lowest int modulo -1.
-        (Operator::Remainder, Type::Int, ..)
-            if engine == Engine::Duckdb && constant(right).is_none_or(|it| it == -1.0) =>
+
+    fn long_sum(&mut self, operator: Operator, mut first: &Expr, right: &Expr, ty: &Type) -> Option<Sql> {
+        let mut terms = vec![(operator, right)];
+        while let ExprKind::Binary { operator: operator @ (Operator::Add | Operator::Subtract), left, right } =
+            &first.kind
+            && first.ty == *ty
         {
-            return format!("({}::hugeint % {})::bigint", a.sql, b.sql);
+            terms.push((*operator, right));
+            first = left;
         }
-        (_, Type::Date, Type::Int, _) if engine == Engine::Trino => {
-            return format!("date_add('day', {}, {})", a.sql, b.sql);
+        if !matches!(ty, Type::Int | Type::Float) || first.ty != *ty || terms.len() < MOST_CHECKED_TERMS {
+            return None;
         }
-        (_, Type::Date, ..) if engine == Engine::Trino => {
-            return format!("date_add('day', {} {}, {})", operator.symbol(), b.sql, a.sql);
+        let terms = terms.into_iter().chain([(Operator::Add, first)]).rev().map(|(operator, term)| {
+            (if operator == Operator::Add { " + " } else { " - " }, self.value(term))
+        });
+        let (signs, values): (Vec<_>, Vec<_>) = terms.unzip();
+        let sum = Sql::join(
+            signs.iter().zip(&values).flat_map(|(sign, value)| [sign.into(), value.clone()]).skip(1),
+            "",
+        );
+        if *ty == Type::Int {
+            return Some(sum.enclosed());
         }
-        (_, Type::Int, Type::Date, _) if engine == Engine::Trino => {
-            return format!("date_diff('day', {}, {})", b.sql, a.sql);
-        }
-        (_, Type::Date, Type::Int, _) => return format!("({}::int + {})", a.sql, b.sql),
-        (_, Type::Date, ..) => b.sql += "::int",
-        _ => {}
+        // Adding the negative is exact, so the list is summed as the terms were written.
+        let signed =
+            signs.iter().zip(values).map(|(sign, it)| if *sign == " + " { it } else { sql!("- $it"; it) });
+        Some(form!(self, float_sum, sum, Sql::list(signed)))
     }
-    let sql = format!("({} {} {})", a.sql, operator.symbol(), b.sql);
-    let needs_type = matches!(ty, Type::Decimal { .. }) || (*ty == Type::Int && left.ty == Type::Date);
-    if needs_type { format!("{sql}::{}", quote::type_name(ty, engine)) } else { sql }
 }
 
-fn constant(expr: &Expr) -> Option<f64> {
+pub fn constant(expr: &Expr) -> Option<f64> {
     match &expr.kind {
         ExprKind::Int(value) => Some(*value as f64),
         ExprKind::Float(value) => Some(*value),
@@ -107,28 +97,24 @@ fn constant(expr: &Expr) -> Option<f64> {
     }
 }
 
-/// Whether the operation could overflow unnoticed, which DuckDB allows, or fail on a result that
-/// is merely tiny, which PostgreSQL does.
-fn may_leave_range(operator: Operator, left: &Expr, right: &Expr, engine: Engine) -> bool {
-    let ((a_low, a_high), (b_low, b_high)) = (magnitude(left), magnitude(right));
-    match (engine, operator) {
-        (Engine::Duckdb | Engine::Trino, Operator::Multiply) => (a_high * b_high).is_infinite(),
-        (Engine::Duckdb | Engine::Trino, Operator::Divide) => (a_high / b_low).is_infinite(),
-        (Engine::Duckdb | Engine::Trino, _) => (a_high + b_high).is_infinite(),
-        (Engine::Postgis, Operator::Multiply) => a_low * b_low == 0.0,
-        (Engine::Postgis, Operator::Divide) => a_low / b_high == 0.0,
-        (Engine::Postgis, _) => false,
-    }
+/// Bounds on the size of a float's finite values, other than zero.
+pub struct Magnitude {
+    pub least: f64,
+    pub most: f64,
 }
 
-/// Bounds on the size of a float's finite values, other than zero.
-fn magnitude(expr: &Expr) -> (f64, f64) {
-    match (constant(expr), &expr.kind) {
+fn magnitude(expr: &Expr) -> Magnitude {
+    let (least, most) = match (constant(expr), &expr.kind) {
         (Some(0.0), _) => (1.0, 1.0),
         (Some(value), _) => (value.abs(), value.abs()),
         (_, ExprKind::Cast { value, .. }) if value.ty == Type::Int => (1.0, 1e19),
         (_, ExprKind::Cast { value, .. }) if matches!(value.ty, Type::Decimal { .. }) => (1e-38, 1e38),
         (_, ExprKind::Measure { .. }) => (1e-100, 1e100),
         _ => (f64::from_bits(1), f64::MAX),
-    }
+    };
+    Magnitude { least, most }
+}
+
+fn may_be_constant_null(expr: &Expr) -> bool {
+    expr.any(|it| it.kind == ExprKind::Null) && expr.columns().is_empty()
 }

@@ -1,255 +1,188 @@
 //! One expression as SQL.
 
-use super::cast::{cast, is_plain_literal, to_json};
-use super::expand::{Call, Operand, enclose, helper};
-use super::{Context, comparable, fold_case, operator};
-use crate::functions::{Argument, Overload, Slot};
+use super::cast::is_plain_literal;
+use super::expand::Call;
+use crate::functions::{Argument, Overload, Role, Slot};
 use crate::ir::{Expr, ExprKind, RawPart, RawSql};
-use crate::sql::quote;
-use crate::types::{Engine, Type};
+use crate::sql::lower::{Edges, Lowering, form};
+use crate::sql::tree::{Node, Sql, sql};
+use crate::types::Type;
 
-/// The functions that tell of a geometry's own vertices.
-const DESCRIPTIVE: &[&str] = &[
-    "geom_type",
-    "st_asgeojson",
-    "st_ashexwkb",
-    "st_astext",
-    "st_dimension",
-    "st_endpoint",
-    "st_isclosed",
-    "st_isempty",
-    "st_npoints",
-    "st_numgeometries",
-    "st_numinteriorrings",
-    "st_pointn",
-    "st_points",
-    "st_startpoint",
-];
-
-/// The spatial predicates whose answer depends on a degenerate shape's form.
-pub const RELATIONS: &[&str] = &[
-    "st_contains",
-    "st_coveredby",
-    "st_covers",
-    "st_crosses",
-    "st_disjoint",
-    "st_intersects",
-    "st_overlaps",
-    "st_touches",
-    "st_within",
-];
-
-/// The functions for which one place must have one longitude.
-const OVERLAYS: &[&str] = &["st_clip", "st_difference", "st_intersection", "st_symdifference", "st_union"];
-
-const CENTROIDS: &[&str] = &["geohash", "lat", "lon", "mgrs", "st_centroid", "x", "x_in", "y", "y_in"];
-
-/// With the SQL type of its own type, even if it is a constant.
-pub fn operand(expr: &Expr, context: &mut dyn Context) -> Operand {
-    let engine = context.engine();
-    let ty = quote::type_name(&expr.ty, engine);
-    match &expr.kind {
-        ExprKind::Null if expr.ty.is_open() => Operand::cheap("NULL".into()),
-        ExprKind::Null => Operand::cheap(format!("NULL::{ty}")),
-        ExprKind::Bool(value) => Operand::cheap(value.to_string()),
-        ExprKind::Int(value) => Operand::cheap(format!("{}::bigint", integer(*value))),
-        ExprKind::Float(value) => Operand::cheap(quote::float(*value, engine)),
-        ExprKind::Text(text) => Operand::cheap(format!("{}::text", quote::text(text))),
-        ExprKind::Column(id) => {
-            Operand { sql: context.column(*id), is_cheap: context.as_stored(*id).is_none() }
-        }
-        ExprKind::Cast { value, lenient } => match (&value.kind, &expr.ty) {
-            (ExprKind::Int(value), Type::Float) => Operand::cheap(quote::float(*value as f64, engine)),
-            (ExprKind::Null, ty) => operand(&Expr { ty: ty.clone(), ..(**value).clone() }, context),
-            (ExprKind::List(items), Type::List(_)) if items.is_empty() => {
-                Operand::cheap(format!("ARRAY[]::{ty}"))
+impl Lowering<'_> {
+    /// With the SQL type of its own type, even if it is a constant.
+    pub fn value(&mut self, expr: &Expr) -> Sql {
+        let ty = &expr.ty;
+        match &expr.kind {
+            ExprKind::Null if ty.is_open() => sql!("NULL"),
+            ExprKind::Null => sql!("NULL::$ty"; ty),
+            ExprKind::Bool(value) => Sql::from(if *value { "true" } else { "false" }),
+            ExprKind::Int(value) => Sql::from(value).cast(&Type::Int),
+            ExprKind::Float(value) => Sql::float(*value),
+            ExprKind::Text(text) => Sql::text(text).cast(&Type::Text),
+            // Geometry whose edges are great circles comes with the vertices that make them straight.
+            ExprKind::Column(id) => match (self.stand_ins.get(id), self.crs()) {
+                (Some(stand_in), _) => stand_in.into(),
+                (_, Some(crs)) if self.geometry(*id).is_spherical => {
+                    self.placed(id, crs, Edges::GreatCircles)
+                }
+                _ => id.into(),
+            },
+            ExprKind::Cast { value, lenient } => match (&value.kind, ty) {
+                (ExprKind::Int(value), Type::Float) => Sql::float(*value as f64),
+                (ExprKind::Null, _) => self.value(&Expr { ty: ty.clone(), ..(**value).clone() }),
+                (ExprKind::List(items), Type::List(_)) if items.is_empty() => sql!("ARRAY[]::$ty"; ty),
+                (ExprKind::Text(text), _) if !lenient && is_plain_literal(text, ty) => {
+                    Sql::text(text).cast(ty)
+                }
+                _ => {
+                    let stored = self.as_stored(value);
+                    self.cast(stored, &value.ty, ty, *lenient)
+                }
+            },
+            ExprKind::List(items) => {
+                let list = sql!("ARRAY[$1]"; Sql::list(items.iter().map(|item| self.value(item))));
+                if *ty == Type::list(Type::Unknown) || *ty == Type::Unknown { list } else { list.cast(ty) }
             }
-            (ExprKind::Text(text), to) if !lenient && is_plain_literal(text, to) => {
-                Operand::cheap(format!("{}::{ty}", quote::text(text)))
+            ExprKind::Not(value) => sql!("(NOT $1)"; self.value(value)),
+            ExprKind::Negate(value) | ExprKind::Index { list: value, .. } if value.ty == Type::Null => {
+                sql!("NULL")
             }
-
-            _ => cast(as_stored(value, context), &value.ty, &expr.ty, *lenient, context),
-        },
-        _ => Operand::costly(compound(expr, context)),
-    }
-}
-
-/// For what describes a geometry's own vertices, rather than the places that it covers.
-fn as_stored(expr: &Expr, context: &mut dyn Context) -> Operand {
-    let ExprKind::Column(id) = expr.kind else { return operand(expr, context) };
-    context.as_stored(id).map_or_else(|| operand(expr, context), Operand::cheap)
-}
-
-/// With a constant left bare, for places where what stands beside it gives its type.
-pub fn untyped(expr: &Expr, context: &mut dyn Context) -> Operand {
-    match &expr.kind {
-        ExprKind::Int(value) => Operand::cheap(integer(*value)),
-        ExprKind::Text(text) => Operand::cheap(quote::text(text)),
-        _ => operand(expr, context),
-    }
-}
-
-/// One of several values that make a result of type `ty`. Beside a value whose type is not known, a
-/// constant takes that value's type.
-fn among(expr: &Expr, ty: &Type, context: &mut dyn Context) -> Operand {
-    if *ty == Type::Unknown { untyped(expr, context) } else { operand(expr, context) }
-}
-
-fn integer(value: i64) -> String {
-    if value < 0 { format!("({value})") } else { value.to_string() }
-}
-
-fn compound(expr: &Expr, context: &mut dyn Context) -> String {
-    let engine = context.engine();
-    match &expr.kind {
-        ExprKind::List(items) => {
-            let items: Vec<_> = items.iter().map(|item| operand(item, context).sql).collect();
-            let is_unknown = expr.ty == Type::list(Type::Unknown) || expr.ty == Type::Unknown;
-            let ty =
-                if is_unknown { String::new() } else { format!("::{}", quote::type_name(&expr.ty, engine)) };
-            format!("(ARRAY[{}]{ty})", items.join(", "))
-        }
-        ExprKind::Not(value) => format!("(NOT {})", operand(value, context).sql),
-        ExprKind::Negate(value) if value.ty == Type::Null => "NULL".into(),
-        ExprKind::Negate(value) => format!("(- {})", operand(value, context).sql),
-        ExprKind::Binary { operator, left, right } => {
-            operator::binary(*operator, left, right, &expr.ty, context)
-        }
-        ExprKind::IsNull(value) => format!("({} IS NULL)", as_stored(value, context).sql),
-        ExprKind::In { list, .. } if list.is_empty() => "false".into(),
-        ExprKind::In { value, list } => {
-            let mut key = |expr: &Expr| comparable(untyped(expr, context), &expr.ty, context).sql;
-            format!("({} IN ({}))", key(value), list.iter().map(&mut key).collect::<Vec<_>>().join(", "))
-        }
-        ExprKind::Like { value, pattern, ignore_case } => like(value, pattern, *ignore_case, context),
-        ExprKind::Case { branches, otherwise } => {
-            let mut sql = String::from("CASE");
-            for (when, then) in branches {
-                sql += &format!(
-                    " WHEN {} THEN {}",
-                    operand(when, context).sql,
-                    among(then, &expr.ty, context).sql
-                );
+            ExprKind::Negate(value) => sql!("(- $1)"; self.value(value)),
+            ExprKind::Binary { operator, left, right } => self.binary(*operator, left, right, ty),
+            ExprKind::IsNull(value) => sql!("($1 IS NULL)"; self.as_stored(value)),
+            ExprKind::In { list, .. } if list.is_empty() => sql!("false"),
+            ExprKind::In { value, list } => {
+                sql!("($1 IN ($2))"; self.compared(value), Sql::list(list.iter().map(|item| self.compared(item))))
             }
-            if let Some(otherwise) = otherwise {
-                sql += &format!(" ELSE {}", among(otherwise, &expr.ty, context).sql);
+            ExprKind::Like { value, pattern, ignore_case } => self.like(value, pattern, *ignore_case),
+            ExprKind::Case { branches, otherwise } => {
+                let branch = |(when, then): &(Expr, Expr)| sql!(" WHEN $1 THEN $2"; self.value(when), self.among(then, ty));
+                let branches = Sql::join(branches.iter().map(branch), "");
+                sql!("(CASE$branches$1 END)"; otherwise.as_ref().map(|it| sql!(" ELSE $1"; self.among(it, ty))), branches)
             }
-            format!("({sql} END)")
-        }
-        ExprKind::Index { list, .. } if list.ty == Type::Null => "NULL".into(),
-        ExprKind::Index { list, index } if engine == Engine::Trino => {
-            let list = operand(list, context).sql;
-            format!("element_at({list}, {})", helper("list_index", vec![operand(index, context)], context))
-        }
-        ExprKind::Index { list, index } => match (operand(list, context), &index.kind) {
-            (list, ExprKind::Int(index @ 1..=0x7fff_ffff)) => format!("({})[{index}]", list.sql),
-            (list, _) => {
-                format!("({})[{}]", list.sql, helper("list_index", vec![operand(index, context)], context))
+            ExprKind::Index { list, index } => match index.kind {
+                ExprKind::Int(index @ 1..=0x7fff_ffff) => form!(self, item, self.value(list), index),
+                _ => form!(self, item, self.value(list), sql!("@list_index($1)"; self.value(index))),
+            },
+            ExprKind::Call { overload, arguments } => self.call(overload, arguments, ty),
+            ExprKind::Measure { measure, metric, geometry } => {
+                let geometry = self.value(geometry);
+                self.measure(*measure, *metric, &geometry).enclosed()
             }
-        },
-        ExprKind::Call { overload, arguments } => call(overload, arguments, &expr.ty, context),
-        ExprKind::Measure { measure, metric, geometry } => {
-            let geometry = operand(geometry, context).sql;
-            enclose(context.measure(*measure, *metric, &geometry))
+            ExprKind::Lookup { table, key } => self.lookup(table, key),
+            ExprKind::Scalar { value, .. } => self.subquery(*value),
+            ExprKind::EngineCall { name, arguments, .. } => {
+                // Quoting would hide the functions that are syntax, such as `coalesce`.
+                let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+                let name = if is_plain { Node::Word(name.clone()).into() } else { Sql::name(name) };
+                sql!("$name($1)"; Sql::list(arguments.iter().map(|argument| self.native(argument))), name)
+            }
+            ExprKind::Sql(variants) => self.raw(variants),
         }
-        ExprKind::Lookup { table, key } => {
-            let key = operand(key, context).sql;
-            context.lookup(table, &key)
-        }
-        ExprKind::Scalar { pipeline, value } => context.scalar(pipeline, *value),
-        ExprKind::EngineCall { name, arguments, .. } => {
-            let arguments: Vec<_> =
-                arguments.iter().map(|argument| native_argument(argument, context)).collect();
-            // Quoting would hide the functions that are syntax, such as `coalesce`.
-            let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-            format!("{}({})", if is_plain { name.clone() } else { quote::name(name) }, arguments.join(", "))
-        }
-        ExprKind::Sql(variants) => raw(variants, context),
-        _ => operand(expr, context).sql,
     }
-}
 
-/// As a person would write it, so that the engine picks the overload that they have in mind.
-fn native_argument(expr: &Expr, context: &mut dyn Context) -> String {
-    match expr.kind {
-        ExprKind::Float(value) if value.is_finite() => enclose(format!("{value:?}")),
-        _ if expr.ty == Type::Geometry && context.engine() == Engine::Trino => {
-            helper("shape", vec![operand(expr, context)], context)
+    /// For what describes a geometry's own vertices, rather than the places that it covers.
+    fn as_stored(&mut self, expr: &Expr) -> Sql {
+        match expr.kind {
+            ExprKind::Column(id) if self.geometry(id).is_spherical => id.into(),
+            _ => self.value(expr),
         }
-        ExprKind::Column(_) => as_stored(expr, context).sql,
-        _ => untyped(expr, context).sql,
     }
-}
 
-fn raw(variants: &[RawSql<Expr>], context: &mut dyn Context) -> String {
-    let own = variants.iter().find(|variant| variant.engine == context.engine());
-    let part = |part: &RawPart<Expr>| match part {
-        RawPart::Text(text) => text.clone(),
-        RawPart::Name(name) => quote::name(name),
-        RawPart::Placeholder(expr) => native_argument(expr, context),
-    };
-    let sql: String = own.expect("the checker saw SQL for this engine").parts.iter().map(part).collect();
-    // A line comment must not swallow the parenthesis.
-    format!("({sql}{})", if sql.contains("--") { "\n" } else { "" })
-}
-
-/// A backslash escapes the next character; a last one stands for itself.
-fn like(value: &Expr, pattern: &Expr, ignore_case: bool, context: &mut dyn Context) -> String {
-    let engine = context.engine();
-    let (pattern, escapes) = match &pattern.kind {
-        // Trino allows a backslash only before a wildcard or another, which the helper sees to.
-        ExprKind::Text(text) if engine != Engine::Trino || !text.contains('\\') => {
-            let dangles = (text.len() - text.trim_end_matches('\\').len()) % 2 == 1;
-            (quote::text(&format!("{text}{}", if dangles { "\\" } else { "" })), text.contains('\\'))
+    /// With a constant left bare, for places where what stands beside it gives its type.
+    pub(super) fn untyped(&mut self, expr: &Expr) -> Sql {
+        match &expr.kind {
+            ExprKind::Int(value) => value.into(),
+            ExprKind::Text(text) => Sql::text(text),
+            _ => self.value(expr),
         }
-        _ => (helper("like_pattern", vec![operand(pattern, context)], context), true),
-    };
-    let [value, pattern] = [operand(value, context).sql, pattern]
-        .map(|text| if ignore_case { fold_case(&text, engine) } else { text });
-    let escape = if escapes && engine != Engine::Postgis { " ESCAPE '\\'" } else { "" };
-    format!("({value} LIKE {pattern}{escape})")
-}
-
-fn call(overload: &Overload, arguments: &[Expr], result: &Type, context: &mut dyn Context) -> String {
-    if let [a, b] = arguments
-        && RELATIONS.contains(&overload.name)
-        && context.engine() != Engine::Trino
-    {
-        let sides = [a, b].map(|side| match (operand(side, context), &side.kind) {
-            (Operand { sql, is_cheap: true }, ExprKind::Column(id)) => (sql, Some(*id)),
-            (operand, _) => (operand.sql, None),
-        });
-        return context.relation(overload.name, sides);
     }
-    let signature = &overload.signature;
-    let constants: Vec<_> = arguments.iter().map(constant_text).collect();
-    let known: Vec<_> = arguments
-        .iter()
-        .zip(&constants)
-        .map(|(it, text)| Argument { ty: &it.ty, text: text.as_deref() })
-        .collect();
-    let template = overload.template(&known, context.engine());
-    let is_wgs84 = context.crs().is_some_and(|crs| crs.epsg == Some(4326));
-    let is_descriptive =
-        DESCRIPTIVE.contains(&overload.name) || is_wgs84 && matches!(overload.name, "wkt" | "wkb");
-    let operands = arguments.iter().enumerate().map(|(at, argument)| match signature.parameter(at).slot {
-        Slot::AsJson => to_json(operand(argument, context), &argument.ty, context),
-        Slot::Same => among(argument, result, context),
-        _ if is_descriptive => as_stored(argument, context),
-        _ if argument.ty == Type::Geometry => {
-            let id = if let ExprKind::Column(id) = argument.kind { Some(id) } else { None };
-            let given = operand(argument, context);
-            let sql = match overload.name {
-                name if OVERLAYS.contains(&name) => context.wrapped(&given.sql, id),
-                name if CENTROIDS.contains(&name) => context.uncut(&given.sql, id),
-                _ => return given,
+
+    pub(super) fn compared(&mut self, expr: &Expr) -> Sql {
+        let value = self.untyped(expr);
+        self.comparable(value, &expr.ty)
+    }
+
+    /// One of several values that make a result of type `ty`. Beside a value whose type is not known, a
+    /// constant takes that value's type.
+    fn among(&mut self, expr: &Expr, ty: &Type) -> Sql {
+        if *ty == Type::Unknown { self.untyped(expr) } else { self.value(expr) }
+    }
+
+    /// As a person would write it, so that the engine picks the overload that they have in mind.
+    fn native(&mut self, expr: &Expr) -> Sql {
+        match expr.kind {
+            ExprKind::Float(value) if value.is_finite() => Sql::parse(&format!("{value:?}")).enclosed(),
+            _ if expr.ty == Type::Geometry => form!(self, native_geometry, self.as_stored(expr)),
+            _ => self.untyped(expr),
+        }
+    }
+
+    fn raw(&mut self, variants: &[RawSql<Expr>]) -> Sql {
+        let own = variants.iter().find(|variant| variant.engine == self.dialect.engine());
+        let own = own.expect("the checker saw SQL for this engine");
+        // A line comment must not swallow the parenthesis.
+        let has_comment =
+            own.parts.iter().any(|part| matches!(part, RawPart::Text(text) if text.contains("--")));
+        sql!("($1$2)"; self.raw_parts(own, Self::native), if has_comment { "\n" } else { "" })
+    }
+
+    pub fn raw_parts<T>(
+        &mut self,
+        raw: &RawSql<T>,
+        mut placeholder: impl FnMut(&mut Self, &T) -> Sql,
+    ) -> Sql {
+        let part = |part: &RawPart<T>| match part {
+            RawPart::Text(text) => Sql::raw(text),
+            RawPart::Name(name) => Sql::name(name),
+            RawPart::Placeholder(value) => placeholder(self, value),
+        };
+        Sql::join(raw.parts.iter().map(part), "")
+    }
+
+    /// A backslash escapes the next character; a last one stands for itself.
+    fn like(&mut self, value: &Expr, pattern: &Expr, ignore_case: bool) -> Sql {
+        let (pattern, escape) = match &pattern.kind {
+            ExprKind::Text(text) if !text.contains('\\') => (Sql::text(text), ""),
+            _ => (sql!("@like_pattern($1)"; self.value(pattern)), " ESCAPE '\\'"),
+        };
+        let fold = |text: Sql| if ignore_case { sql!("@lower_case($text)"; text) } else { text };
+        sql!("($1 LIKE $2$escape)"; fold(self.value(value)), fold(pattern), escape)
+    }
+
+    fn call(&mut self, overload: &Overload, arguments: &[Expr], result: &Type) -> Sql {
+        let column = |expr: &Expr| if let ExprKind::Column(id) = expr.kind { Some(id) } else { None };
+        if let ([a, b], Role::Relates, true) = (arguments, overload.role, self.can().has_routines) {
+            let sides = [a, b].map(|side| {
+                let (value, id) = (self.value(side), column(side));
+                (self.wrapped(&value, id), id.filter(|_| value.is_simple()))
+            });
+            return self.relation(overload.name, sides).enclosed();
+        }
+        let constants: Vec<_> = arguments.iter().map(constant_text).collect();
+        let known =
+            arguments.iter().zip(&constants).map(|(it, text)| Argument { ty: &it.ty, text: text.as_deref() });
+        let template = overload.template(&known.collect::<Vec<_>>(), self.dialect.engine());
+        let is_wgs84 = self.crs().is_some_and(|crs| crs.epsg == Some(4326));
+        let role =
+            if is_wgs84 && matches!(overload.name, "wkt" | "wkb") { Role::Describes } else { overload.role };
+        let values = arguments.iter().enumerate().map(|(at, argument)| {
+            let slot = &overload.signature.parameter(at).slot;
+            let value = match (slot, role) {
+                (Slot::Same, _) => return self.among(argument, result),
+                (_, Role::Describes) => self.as_stored(argument),
+                _ => self.value(argument),
             };
-            Operand { is_cheap: given.is_cheap && sql == given.sql, sql }
-        }
-        _ => operand(argument, context),
-    });
-    let operands = operands.collect();
-    Call { name: overload.name, signature, result, template, is_helper: false }.expand(operands, context)
+            match (slot, role, &argument.ty) {
+                (Slot::AsJson, _, ty) => self.json_of(value, ty),
+                (_, Role::Overlays, Type::Geometry) => self.wrapped(&value, column(argument)),
+                (_, Role::Centres, Type::Geometry) => self.uncut(&value, column(argument)),
+                _ => value,
+            }
+        });
+        let values: Vec<_> = values.collect();
+        Call::new(overload.name, &overload.signature, result, &template).expand(&values, self)
+    }
 }
 
 fn constant_text(expr: &Expr) -> Option<String> {

@@ -1,14 +1,14 @@
 //! Counts the values that each `try_cast` turns to NULL, for the run's summary.
 
-use super::Lowering;
-use super::query::{Query, Rows, nested};
+use super::{Lowering, Query, Rows, form};
 use crate::ir::{Expr, ExprKind};
-use crate::sql::{Tally, expr};
-use crate::types::{Engine, Type};
+use crate::sql::Tally;
+use crate::sql::tree::sql;
+use crate::types::Type;
 
 impl Lowering<'_> {
     /// Tallies the lenient casts in `expressions` that read `rows` alone.
-    pub fn tally_cast_losses(&mut self, mut rows: Rows, expressions: &[&Expr]) -> Rows {
+    pub(super) fn tally_cast_losses(&mut self, mut rows: Rows, expressions: &[&Expr]) -> Rows {
         if !self.options.tally {
             return rows;
         }
@@ -17,36 +17,19 @@ impl Lowering<'_> {
             if columns.is_empty() || !columns.iter().all(|id| rows.has(*id)) {
                 continue;
             }
-            rows = self.stored(rows, &self.mapping.name, "Compute the rows so far");
-            let convert = |value: &Expr, ty: &Type, lenient| Expr {
-                kind: ExprKind::Cast { value: Box::new(value.clone()), lenient },
-                ty: ty.clone(),
-                span: cast.span,
-            };
+            rows = self.settled(rows, "Compute the rows so far");
+            let value = self.value(&reached);
+            let text = self.cast(value.clone(), &reached.ty, &Type::Text, false);
             let mut query = Query::of(&rows, "r");
-            let text = match reached.ty {
-                Type::Text => self.value(&mut query, &reached),
-                _ => self.value(&mut query, &convert(&reached, &Type::Text, false)),
-            };
-            let result = self.value(&mut query, &convert(&reached, &cast.ty, true));
-            query.filter(format!("trim({text}) <> '' AND {result} IS NULL"));
-            let lost = nested(&query.statement(&[format!("{text} AS value")]));
-            let ordering = expr::ascending("value", &Type::Text, self.engine);
-            let sample = match self.engine {
-                Engine::Trino => {
-                    "listagg('''' || substr(value, 1, 40) || '''', ', ') WITHIN GROUP (ORDER BY value)".into()
-                }
-                _ => format!("string_agg('''' || left(value, 40) || '''', ', ' ORDER BY {ordering})"),
-            };
-            let tally = format!(
-                "WITH lost AS {lost}, sample AS (SELECT value FROM lost GROUP BY value ORDER BY {ordering} LIMIT 3)\n\
-                 SELECT count(*) AS n,\n  \
-                 (SELECT {sample} FROM sample) AS sample\n\
-                 FROM lost"
+            query.filter(
+                sql!("trim($text) <> '' AND $1 IS NULL"; self.cast(value, &reached.ty, &cast.ty, true), text),
             );
-            let span = self.span.replace(cast.span);
-            self.tally(Tally::LostInCast, tally);
-            self.span = span;
+            let order = self.collated(&sql!("value"), &Type::Text);
+            let tally = sql!(
+                "WITH lost AS $1, sample AS (SELECT value FROM lost GROUP BY value ORDER BY $order LIMIT 3)\n\
+                 SELECT count(*) AS n,\n  (SELECT $2 FROM sample) AS sample\nFROM lost";
+                query.clone().single(text.clone(), "value").nested(), form!(self, listing, "'''' || substr(value, 1, 40) || ''''", order), order);
+            self.at(cast.span, |this| this.tally(Tally::LostInCast, &tally));
         }
         rows
     }

@@ -1,9 +1,10 @@
 //! The conversions that an `INSERT` would make without a word, though they change a value. Rounding a
 //! number to a column's scale is not among them: that is what the scale is for.
 
-use super::{ExistingTable, Publication};
-use crate::sql::{Action, quote};
-use crate::types::{Engine, Type, same_name};
+use super::Publication;
+use crate::sql::Action;
+use crate::sql::tree::{Sql, sql};
+use crate::types::{Type, same_name};
 
 pub struct Loss {
     /// How the names of the value's type and of the column's start, in lower case and followed by `;`.
@@ -53,48 +54,41 @@ fn is_among(type_name: &str, starts: &[&str]) -> bool {
 }
 
 /// SQL for [`is_among`].
-fn is_among_sql(type_name: &str, starts: &[&str]) -> String {
-    let each = starts.iter().map(|start| format!("starts_with(lower({type_name}) || ';', '{start}')"));
-    format!("({})", each.collect::<Vec<_>>().join(" OR "))
+fn is_stored_among(starts: &[&str]) -> Sql {
+    let each = starts.iter().map(|&start| sql!("starts_with(lower(stored_as) || ';', $1)"; Sql::text(start)));
+    Sql::join(each, " OR ")
 }
 
-/// For a table that keeps its columns. One that was not seen is looked at by the guard.
-pub fn guard(publication: &Publication, engine: Engine) -> Option<(String, Action)> {
-    let seen = publication.found;
+/// For a table that keeps its columns. One that was not seen is looked at by the guard. `unnests` is whether
+/// the engine can spread a list in a `SELECT`'s items.
+pub fn guard(publication: &Publication, unnests: bool) -> Option<(String, Action)> {
+    let (seen, dialect) = (publication.found, publication.dialect());
     let mut problems = Vec::new();
     for (name, ty) in publication.columns() {
-        let from = quote::type_name(ty, engine);
-        let value = match (ty, engine) {
-            (Type::List(element), Engine::Duckdb) if !matches!(**element, Type::List(_)) => {
-                format!("unnest({})", quote::name(name))
+        let from = dialect.type_name(ty);
+        let value = match ty {
+            Type::List(element) if unnests && !matches!(**element, Type::List(_)) => {
+                sql!("unnest($1)"; Sql::name(name))
             }
-            (Type::List(_), _) => continue,
+            Type::List(_) => continue,
             _ if ty.is_open() => continue,
-            _ => quote::name(name),
+            _ => Sql::name(name),
         };
         let column = seen.and_then(|table| table.columns.iter().find(|column| same_name(&column.name, name)));
         for loss in LOSSES.iter().filter(|loss| is_among(&from, loss.from)) {
             let applies = match column {
                 Some(column) if is_among(&column.stored_as, loss.to) => "true".into(),
                 _ if seen.is_some() => continue,
-                _ => format!(
-                    "EXISTS (SELECT 1 FROM existing WHERE lower(name) = lower({}) AND {})",
-                    quote::text(name),
-                    is_among_sql("stored_as", loss.to)
-                ),
+                _ => sql!("EXISTS (SELECT 1 FROM existing WHERE lower(name) = lower($1) AND ($2))";
+                    Sql::text(name), is_stored_among(loss.to)),
             };
-            let before = quote::text(&format!("column `{name}` of `{}` cannot hold `", publication.title()));
-            problems.push(format!(
-                "SELECT {before} || v::text || {} AS problem\nFROM (SELECT {value} AS v FROM {}) AS result\n\
-                 WHERE CASE WHEN {applies} THEN {} END",
-                quote::text(&format!("` unchanged\n{HELP}")),
-                publication.result,
-                loss.when
-            ));
+            let before = Sql::text(format!("column `{name}` of `{}` cannot hold `", publication.title()));
+            problems.push(sql!("SELECT $before || v::text || $1 AS problem\nFROM (SELECT $value AS v FROM $2) AS result\n\
+                WHERE CASE WHEN $applies THEN $3 END";
+                Sql::text(format!("` unchanged\n{HELP}")), Sql::raw(&publication.result), loss.when, before, value, applies));
         }
     }
-    let existing = ExistingTable::query(publication.name, engine);
-    let query = format!("WITH existing AS ({existing})\n{}", problems.join("\nUNION ALL\n"));
-    let comment = format!("Check that the columns of {} can hold the values", publication.title());
-    (!problems.is_empty()).then_some((comment, Action::Guard(query)))
+    let existing = dialect.existing_columns(publication.name).filter(|_| !problems.is_empty())?;
+    let query = sql!("WITH existing AS ($1)\n$2"; Sql::raw(existing), Sql::join(problems, "\nUNION ALL\n"));
+    Some(publication.guard(&format!("the columns of {} can hold the values", publication.title()), query))
 }

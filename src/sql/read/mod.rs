@@ -1,80 +1,118 @@
-//! SQL that reads a source.
+//! SQL that reads a source. Files are always read on DuckDB.
 
-mod convert;
-mod file;
+pub(super) mod convert;
 mod geometry;
-mod guards;
-mod trino;
 
-pub use convert::HAS_ZONE;
-pub use file::{attach, gdal_call, parquet_call, path_literal, stand_in};
 pub use geometry::{expected_srid, geometry, stated_srid};
-pub use guards::JUST_DESCRIBED;
+pub(super) use geometry::{srid_in_hex, srid_in_text};
 
-use crate::catalog::{FilePart, Location, Reader, Spelling, StoredColumn};
+use super::duckdb::read as files;
+use super::tree::{Sql, sql};
+use super::{Dialect, FILES};
+use crate::catalog::{Location, Spelling, StoredColumn};
 use crate::ir::Source;
-use crate::sql::quote;
-use crate::types::{Engine, Type, same_name};
-use convert::Value;
+use crate::types::{Type, same_name};
 
-/// How to read a source's rows, in their stored order.
-pub struct Scan {
-    /// Statements to run first, once; harmless to repeat.
-    pub setup: Vec<String>,
-    /// A `FROM` item, without an alias.
-    pub from: String,
+/// How an engine gives stored values the language's types.
+pub trait Reading {
+    /// A value that does not convert is an error that names it.
+    fn read_as(&self, column: &Stored, wanted: &Type) -> Sql;
+
+    /// NULL if either float is NaN.
+    fn read_point(&self, x: &Sql, y: &Sql) -> Sql;
+
+    /// The geometry with `srid`, on an engine where geometry has one.
+    fn read_in_srid(&self, geometry: Sql, _srid: u32) -> Sql {
+        geometry
+    }
+
+    /// The SRID that a value states, unless none can have one of its own.
+    fn read_srid(&self, column: &Stored) -> Option<Sql>;
 }
 
-/// Files are always read on DuckDB.
+/// How to read a source's rows, in their stored order.
+pub struct Scan<T = Sql> {
+    /// Statements to run first, once; harmless to repeat.
+    pub setup: Vec<T>,
+    /// A `FROM` item, without an alias.
+    pub from: T,
+}
+
 pub fn scan(source: &Source) -> Scan {
     match &source.location {
-        Location::File(location) => file::scan(source, location),
+        Location::File(location) => {
+            let Scan { setup, from } = files::scan(source, location);
+            Scan { setup: setup.into_iter().map(Sql::raw).collect(), from: Sql::raw(from) }
+        }
         Location::Table(written) => {
             let described = source.description.as_ref().and_then(|description| description.table.as_ref());
-            Scan { setup: Vec::new(), from: quote::table(described.unwrap_or(written)) }
+            Scan { setup: Vec::new(), from: Sql::table(described.unwrap_or(written)) }
         }
     }
 }
 
-/// SQL for the place of the scanned row `alias`, from 1.
-pub fn row_number(source: &Source, alias: &str) -> String {
-    let facts = source.description.as_ref().and_then(|description| description.file.as_ref());
-    let is_one_parquet = facts.is_some_and(|facts| {
-        facts.pattern.is_none()
-            && matches!(&facts.parts[..], [FilePart { reader: Reader::Parquet { partitions }, paths, .. }] if paths.len() == 1 && partitions.is_empty())
-    });
-    // Counting rows as they come keeps DuckDB to one core.
-    match is_one_parquet && stored(source, "file_row_number").is_none() {
-        true => format!("{alias}.file_row_number + 1"),
-        false => "row_number() OVER ()".into(),
-    }
+/// The place of the scanned row `alias`, from 1.
+pub fn row_number(source: &Source, alias: &'static str) -> Sql {
+    files::stored_row_number(source, alias).unwrap_or_else(|| sql!("row_number() OVER ()"))
 }
 
-/// SQL for the column `name` of the scanned row `alias`, as the type that the source gives it.
-pub fn column(source: &Source, alias: &str, name: &str, engine: Engine) -> String {
-    let value = Value::of(source, alias, name, engine);
+/// The column `name` of the scanned row `alias`, as the type that the source gives it.
+pub fn column(source: &Source, alias: &'static str, name: &str, dialect: &'static dyn Dialect) -> Sql {
+    let column = Stored::of(source, alias, name);
     match wanted_type(source, name) {
-        Some(wanted) => value.to_type(&wanted),
-        None => value.sql,
+        Some(wanted) => reader(source, dialect).read_as(&column, &wanted),
+        None => column.sql,
     }
 }
 
-fn reading_engine(source: &Source, engine: Engine) -> Engine {
-    if matches!(source.location, Location::File(_)) { Engine::Duckdb } else { engine }
+/// A column of a scanned row.
+pub struct Stored {
+    pub sql: Sql,
+    pub ty: Type,
+    /// The engine's name for the type, in lower case.
+    pub stored_as: String,
+    pub spelling: Spelling,
+    /// For messages.
+    pub place: String,
 }
 
-fn stored<'a>(source: &'a Source, name: &str) -> Option<&'a StoredColumn> {
+impl Stored {
+    fn of(source: &Source, alias: &'static str, name: &str) -> Self {
+        let column = stored(source, name);
+        let name = column.map_or(name, |column| &column.name);
+        let spelling = spelling(source, name);
+        let (ty, stored_as) = match (column, spelling, files::parsed_by_reader(source, name)) {
+            (_, _, Some(ty)) => (ty.clone(), FILES.type_name(&ty)),
+            (_, Some(_), _) => (Type::Text, "text".into()),
+            (Some(column), ..) => (column.ty.clone(), column.stored_as.to_lowercase()),
+            (None, ..) => (Type::Unknown, String::new()),
+        };
+        Self {
+            sql: sql!("$alias.$1"; Sql::name(name), alias),
+            ty,
+            stored_as,
+            spelling: spelling.cloned().unwrap_or_default(),
+            place: format!("column `{name}` of `{}`", source.name),
+        }
+    }
+}
+
+fn reader(source: &Source, dialect: &'static dyn Dialect) -> &'static dyn Dialect {
+    if matches!(source.location, Location::File(_)) { FILES } else { dialect }
+}
+
+pub(super) fn stored<'a>(source: &'a Source, name: &str) -> Option<&'a StoredColumn> {
     let columns = &source.description.as_ref()?.columns;
     let exact = columns.iter().find(|column| column.name == name);
     exact.or_else(|| columns.iter().find(|column| same_name(&column.name, name)))
 }
 
-fn spelling<'a>(source: &'a Source, name: &str) -> Option<&'a Spelling> {
+pub(super) fn spelling<'a>(source: &'a Source, name: &str) -> Option<&'a Spelling> {
     source.description.as_ref()?.file.as_ref()?.spellings.get(name)
 }
 
 /// The declared type, else the described one.
-fn wanted_type(source: &Source, name: &str) -> Option<Type> {
+pub(super) fn wanted_type(source: &Source, name: &str) -> Option<Type> {
     let listed = source.columns.iter().find(|(listed, _)| listed == name).map(|(_, ty)| ty);
     listed.or(stored(source, name).map(|column| &column.ty)).filter(|ty| !ty.is_open()).cloned()
 }

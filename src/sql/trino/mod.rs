@@ -1,28 +1,31 @@
 //! SQL that only Trino needs.
 
-mod respell;
+mod expressions;
+mod interpolation;
+mod lowering;
+mod publish;
+mod read;
+mod script;
+mod search;
 mod staging;
+mod syntax;
+mod tables;
+mod z_order_knn;
 
 pub use staging::{Inserts, rows_to_stage};
 
-use super::{Action, Options, quote};
-use respell::respell;
+use super::{Dialect, Options};
+use crate::types::Engine;
 
-/// The name of a work table in the session's schema. `name` starts with `_`.
-pub fn work_name(name: &str, options: &Options) -> String {
-    quote::name(&bare_work_name(name, options))
+pub struct Trino;
+
+impl Dialect for Trino {
+    fn engine(&self) -> Engine {
+        Engine::Trino
+    }
 }
 
-/// The same, unquoted.
+/// The unquoted name of a work table in the session's schema. `name` starts with `_`.
 pub fn bare_work_name(name: &str, options: &Options) -> String {
     format!("_mapc_{}{name}", options.run_id.as_deref().unwrap_or("work"))
-}
-
-/// Puts a step's SQL into the syntax that Trino reads.
-pub fn respell_step(action: &mut Action) {
-    match action {
-        Action::Execute(sql) | Action::Guard(sql) | Action::Tally { query: sql, .. } => *sql = respell(sql),
-        Action::Deliver(delivery) => delivery.query = respell(&delivery.query),
-        Action::Stage(_) => {}
-    }
 }

@@ -1,8 +1,9 @@
 //! Rows reach Trino as `INSERT` statements, each holding many rows in one JSON literal.
 
-use super::respell;
-use crate::sql::{Staging, quote, transfer};
-use crate::types::{Engine, Type};
+use super::Trino;
+use crate::sql::tree::{Sql, Syntax, sql};
+use crate::sql::{Staging, quote};
+use crate::types::Type;
 
 /// Trino refuses statements of over a million characters, unless it is set up otherwise.
 const LONGEST_STATEMENT: usize = 990_000;
@@ -13,7 +14,7 @@ pub fn rows_to_stage(staging: &Staging) -> String {
     format!(
         "SELECT to_json([{}])::text AS line FROM {}",
         fields.collect::<Vec<_>>().join(", "),
-        transfer::numbered(&staging.query, staging.columns.len())
+        quote::numbered(&staging.query, staging.columns.len())
     )
 }
 
@@ -31,11 +32,13 @@ fn spell(value: &str, ty: &Type) -> String {
 }
 
 /// Trino SQL for the value that [`spell`] gave as `text`.
-fn parse(text: &str, ty: &Type) -> String {
+fn parse(text: Sql, ty: &Type) -> Sql {
     match ty {
-        Type::Geometry => format!("from_base64({text})"),
-        Type::List(element) => format!("transform(json_parse({text})::text[], e -> {})", parse("e", element)),
-        _ => format!("{text}::{}", quote::type_name(ty, Engine::Trino)),
+        Type::Geometry => sql!("from_base64($text)"; text),
+        Type::List(element) => {
+            sql!("transform(json_parse($text)::text[], e -> $1)"; parse("e".into(), element), text)
+        }
+        _ => text.cast(ty),
     }
 }
 
@@ -50,8 +53,8 @@ const TAIL: &str = "]') AS array(array(varchar)))) AS staged(r)";
 
 impl Inserts {
     pub fn new(staging: &Staging) -> Self {
-        let values = (1..).zip(&staging.columns).map(|(at, (_, ty))| parse(&format!("r[{at}]"), ty));
-        let select = respell(&values.collect::<Vec<_>>().join(", "));
+        let values = (1_usize..).zip(&staging.columns).map(|(at, (_, ty))| parse(sql!("r[$at]"; at), ty));
+        let select = Trino.print(&Sql::list(values));
         let head = format!("INSERT INTO {}\nSELECT {select}\nFROM UNNEST(CAST(json_parse('[", staging.table);
         Self { head, statements: Vec::new(), rows: String::new() }
     }

@@ -99,7 +99,7 @@ fn each_code_s_example_gives_it() {
         let codes = |yaml: &str| {
             let mut texts = mapc::text::Texts::default();
             let file = texts.add("in.yaml", None, yaml.into());
-            let imported = mapc::import::import(&mut texts, file, None, &|_| unreachable!());
+            let imported = mapc::import::migrate(&mut texts, &[file], None, &|_| unreachable!(), "".as_ref());
             imported.diagnostics.into_iter().map(|it| (it.code, it.is_error())).collect::<Vec<_>>()
         };
         assert!(codes(code.0.failing).iter().any(|&(found, _)| found == code), "{}", code.id());

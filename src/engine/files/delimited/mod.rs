@@ -10,7 +10,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use super::problem::{Problem, Result};
-use super::settings::{Header, Settings};
+use super::settings::{Header, ReadSettings};
 use super::values::{Evidence, is_number};
 use super::{Examined, Examiner, FoundColumn, MAX_COLUMNS, unique_name};
 use crate::catalog::{DelimitedLayout, Format, Reader};
@@ -23,7 +23,7 @@ const TOTAL_WORDS: [&str; 8] =
 /// Where the table is in a file.
 struct Table<'a> {
     path: &'a Path,
-    settings: &'a Settings,
+    settings: &'a ReadSettings,
     dialect: Dialect,
     header: Option<Row>,
     /// The line on which the header, or else the first row, starts.
@@ -78,7 +78,7 @@ impl<'a> Table<'a> {
         start: &[u8],
         dialect: Dialect,
         format: Format,
-        settings: &'a Settings,
+        settings: &'a ReadSettings,
     ) -> Result<Self> {
         let first_line = match settings.header {
             Some(Header::OnLine(line)) => line,

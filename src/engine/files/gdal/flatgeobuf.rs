@@ -8,7 +8,7 @@ use super::gather::SmallFile;
 use super::{Layer, RecordedCrs};
 use crate::catalog::Format;
 use crate::engine::files::problem::Result;
-use crate::engine::files::settings::Settings;
+use crate::engine::files::settings::ReadSettings;
 use crate::engine::files::{Examined, Examiner};
 
 pub const DRIVER: &str = "FlatGeobuf";
@@ -41,7 +41,7 @@ pub(super) fn recorded_crs(path: &Path) -> Option<RecordedCrs> {
     Some(RecordedCrs { definition: crs.text(CRS_WKT)?.into(), code: format!("{authority}:{code}") })
 }
 
-pub fn small(path: &Path, settings: &Settings) -> Option<SmallFile> {
+pub fn small(path: &Path, settings: &ReadSettings) -> Option<SmallFile> {
     let content = std::fs::read(path).ok()?;
     let (length, rest) = content.strip_prefix(b"fgb\x03fgb")?.get(1..)?.split_first_chunk()?;
     let (bytes, features) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;

@@ -15,10 +15,11 @@ use crate::engine::files::charset::Charset;
 use crate::engine::files::listing::companion;
 use crate::engine::files::problem::Result;
 use crate::engine::files::relation::count;
-use crate::engine::files::settings::Settings;
+use crate::engine::files::settings::ReadSettings;
 use crate::engine::files::{Examined, Examiner};
 use crate::engine::scratch::Scratch;
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 
 /// A source with fewer files is quick enough, and its compiled script can do without the cache.
 pub const FEWEST_IN_SOURCE: usize = 20;
@@ -45,7 +46,7 @@ pub struct SmallFile {
 }
 
 impl SmallFile {
-    pub fn of(path: &Path, format: Format, settings: &Settings) -> Option<Self> {
+    pub fn of(path: &Path, format: Format, settings: &ReadSettings) -> Option<Self> {
         let look = match format {
             Format::Shapefile => shapefile::small,
             Format::GeoPackage => sqlite::small,

@@ -11,7 +11,8 @@ use crate::catalog::GdalLayer;
 use crate::engine::files::problem::{Problem, Result};
 use crate::engine::files::relation::choose;
 use crate::engine::files::{Examined, Examiner};
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 use crate::types::same_name;
 
 /// ArcGIS Pro 3.2 added these. DuckDB's GDAL finds no rows in a table that has one.

@@ -34,7 +34,8 @@ use super::{Examined, Examiner, unique_name};
 use crate::catalog::{GdalLayer, Reader, StoredColumn};
 use crate::engine::duckdb::{self, DuckDb};
 use crate::engine::proj;
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 use crate::types::{Type, same_name};
 
 /// A name for a virtual layer's row number that no field has.

@@ -13,7 +13,8 @@ use crate::engine::files::problem::{Problem, Result};
 use crate::engine::files::relation::count;
 use crate::engine::files::values::Evidence;
 use crate::engine::files::{Examined, Examiner};
-use crate::sql::{quote, read};
+use crate::sql::duckdb::read;
+use crate::sql::quote;
 use crate::types::Type;
 
 pub fn copy(mut layer: Layer, examiner: &mut Examiner) -> Result<Examined> {

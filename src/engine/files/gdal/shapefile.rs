@@ -12,7 +12,7 @@ use crate::catalog::{Format, GdalLayer};
 use crate::engine::files::charset::Charset;
 use crate::engine::files::listing::{companion, required_companion, starts_with};
 use crate::engine::files::problem::{Problem, Result};
-use crate::engine::files::settings::Settings;
+use crate::engine::files::settings::ReadSettings;
 use crate::engine::files::{Examined, Examiner};
 
 /// How a `.shp` starts.
@@ -64,7 +64,7 @@ pub(super) fn layer(path: &Path, examiner: &mut Examiner) -> Result<Layer> {
     Checked::of(path, examiner.settings)?.open(path, examiner)
 }
 
-pub fn small(path: &Path, settings: &Settings) -> Option<SmallFile> {
+pub fn small(path: &Path, settings: &ReadSettings) -> Option<SmallFile> {
     let Checked { fields, attributes, has_deleted_rows, header, options, charset, .. } =
         Checked::of(path, settings).ok()?;
     // Then GDAL chooses types by the values, even those of deleted rows.
@@ -98,7 +98,7 @@ pub fn without_crs(path: &Path, name: &Path) -> Result<PathBuf> {
 }
 
 impl Checked {
-    fn of(path: &Path, settings: &Settings) -> Result<Self> {
+    fn of(path: &Path, settings: &ReadSettings) -> Result<Self> {
         let (shx, dbf) = (required_companion(path, "shx")?, required_companion(path, "dbf")?);
         let (kind, shapes) =
             shapes(path, &shx).map_err(|_| Problem::new("its .shp or .shx file is damaged or incomplete"))?;

@@ -12,7 +12,7 @@ use crate::catalog::{Format, SQLITE_LOGS, StoredColumn};
 use crate::engine::files::listing::with_suffix;
 use crate::engine::files::problem::{Problem, Result};
 use crate::engine::files::relation::shape;
-use crate::engine::files::settings::Settings;
+use crate::engine::files::settings::ReadSettings;
 use crate::engine::files::{Examined, Examiner};
 use crate::sql::quote;
 use crate::types::Type;
@@ -38,7 +38,7 @@ pub fn spatialite(path: &Path, examiner: &mut Examiner) -> Result<Examined> {
 }
 
 /// A GeoPackage that is whole and closed, and whose layer is a table that it lists.
-pub fn small(path: &Path, settings: &Settings) -> Option<SmallFile> {
+pub fn small(path: &Path, settings: &ReadSettings) -> Option<SmallFile> {
     if !logs_in_use(&fs::canonicalize(path).ok()?).is_empty() {
         return None;
     }
@@ -70,7 +70,7 @@ pub fn fits(file: &SmallFile, model: &Layer) -> bool {
 }
 
 /// The table that GDAL is sure to choose.
-fn only_table(database: &Connection, settings: &Settings) -> rusqlite::Result<Option<String>> {
+fn only_table(database: &Connection, settings: &ReadSettings) -> rusqlite::Result<Option<String>> {
     let mut query = database.prepare(
         "SELECT name, type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%' AND name IN
            (SELECT table_name FROM gpkg_contents WHERE data_type IN ('features', 'attributes'))

@@ -3,7 +3,7 @@
 mod number;
 mod time;
 
-use super::settings::Settings;
+use super::settings::ReadSettings;
 use crate::catalog::{FORMULA_STARTS, Notation, Spelling};
 use crate::types::Type;
 use number::Numbers;
@@ -178,7 +178,7 @@ impl Evidence {
         self.first.with(&self.rest)
     }
 
-    pub fn decide(&self, marks: Marks, settings: &Settings) -> (Type, Spelling) {
+    pub fn decide(&self, marks: Marks, settings: &ReadSettings) -> (Type, Spelling) {
         if settings.all_text {
             return (Type::Text, Spelling::default());
         }
@@ -268,7 +268,7 @@ mod tests {
             let mut evidence = Evidence::default();
             values.split('|').for_each(|value| evidence.see_cell(value, false));
             let marks = Marks::of([&evidence].into_iter(), false);
-            assert_eq!(evidence.decide(marks, &Settings::default()).0, expected, "{values}");
+            assert_eq!(evidence.decide(marks, &ReadSettings::default()).0, expected, "{values}");
         }
     }
 }

@@ -1,183 +1,88 @@
-//! Strategies that are one inner join. Unmatched rows come back later, by row id: DuckDB's outer
-//! spatial join loses rows.
+//! Pairs from one inner join. Unmatched rows come back later, by row id: an outer spatial join may lose rows.
 
-use super::super::Lowering;
-use super::super::query::{Query, Rows};
-use super::space::Space;
-use super::{CANDIDATE, Pairs, ROW, Search};
-use crate::ir::{Expr, ExprKind, Predicate};
-use crate::types::Engine;
-
-/// Smaller tables fit the processor's cache in any order.
-const WORTH_SORTING: u64 = 20_000;
-
-pub fn function_of(predicate: Predicate) -> &'static str {
-    match predicate {
-        Predicate::Intersects => "ST_Intersects",
-        Predicate::Contains => "ST_Contains",
-        Predicate::Inside => "ST_Within",
-    }
-}
+use super::{CANDIDATE, Pairs, ROW, Search, Space};
+use crate::ir::{Expr, Predicate};
+use crate::plan::{Choice, Index};
+use crate::sql::lower::{Lowering, Query, Rows, form};
+use crate::sql::tree::{Sql, sql};
 
 impl Lowering<'_> {
-    /// Whether the predicate holds between the two geometries of `query`.
-    pub(super) fn holds(&mut self, predicate: Predicate, query: &Query, space: Space) -> String {
-        self.relation(
-            function_of(predicate),
-            [space.row, space.candidate].map(|id| (query.sql(id), Some(id))),
-        )
+    /// Whether the predicate holds between the two geometries.
+    pub fn holds(&mut self, predicate: Predicate, space: Space) -> Sql {
+        self.relation(predicate.function(), [space.row, space.candidate].map(|id| (id.into(), Some(id))))
     }
 
-    pub(super) fn related(&mut self, search: &mut Search, predicate: Predicate) -> Pairs {
-        let space = search.space();
-        let mut queries = Vec::new();
-        let mut uncut = match self.engine {
-            Engine::Postgis => {
-                if predicate != Predicate::Contains {
-                    self.index_rows_among_few_polygons(search);
-                }
-                if search.is_led_by_candidates() {
-                    self.store_candidates(search);
-                    self.analyze(&search.candidates, [space.candidate]);
-                } else {
-                    self.index_candidates(search);
-                    self.analyze(&search.rows, [space.row]);
-                }
-                search.clone()
-            }
-            _ => self.in_spatial_order(search),
-        };
-        if self.engine == Engine::Duckdb {
-            queries.extend(self.pairs_by_scanlines(&mut uncut, predicate));
-        }
-        let mut both = Query::of(&uncut.rows, ROW);
-        both.see(&uncut.candidates, CANDIDATE);
-        let [outer, inner] = if predicate == Predicate::Inside {
-            [space.candidate, space.row]
-        } else {
-            [space.row, space.candidate]
-        };
-        if self.engine == Engine::Duckdb
-            && predicate != Predicate::Intersects
-            && let Some((test, verdict)) = self.containment(&both, outer, inner)
-        {
-            let mut query = self.spatial_join(&uncut, |_, _| test);
-            query.filter(verdict);
-            queries.push(query);
-        } else {
-            let test = self.holds(predicate, &both, space);
-            queries.push(self.spatial_join(&uncut, |_, _| test));
-        }
-        let parts = queries.into_iter().map(|mut query| {
-            query.define(space.distance, "0::float8".into());
-            self.pairs_of(query, search, &search.conditions.all())
-        });
-        let parts: Vec<_> = parts.collect();
-        Pairs { rows: self.union(&parts, "all_pairs"), owner: Some(search.rows.row_id()) }
-    }
-
-    /// The search with each large side sorted along a Hilbert curve. DuckDB's spatial join then finds
-    /// its index and its rows in the processor's cache, and runs up to three times as fast.
-    pub(super) fn in_spatial_order(&mut self, search: &Search) -> Search {
-        let (mut sorted, space) = (search.clone(), search.space());
-        let is_large = |rows: &Rows| rows.estimate.is_none_or(|count| count >= WORTH_SORTING);
-        if !is_large(&search.rows) || !is_large(&search.candidates) {
-            return sorted;
-        }
-        let kept: Vec<_> = search.needed().into_iter().chain([space.own.0, space.own.1]).collect();
-        for (rows, geometry) in [(&mut sorted.rows, space.row), (&mut sorted.candidates, space.candidate)] {
-            let mut query = Query::of(rows, "r");
-            query.keep(kept.iter().copied().chain([geometry]));
-            let extent =
-                format!("(SELECT ST_Extent(ST_Extent_Agg({})) FROM {})", rows.columns[&geometry], rows.from);
-            query.filter(format!("NOT ST_IsEmpty({})", query.sql(geometry)));
-            query.clause(format!("ORDER BY ST_Hilbert({}, {extent})", query.sql(geometry)));
-            let in_order = self.finish(query, "in_order");
-            *rows = self.store(in_order, "sorted", "Put neighbours next to each other");
-        }
-        sorted
-    }
-
-    pub(super) fn spatial_join(
-        &mut self,
-        search: &Search,
-        on: impl FnOnce(String, String) -> String,
-    ) -> Query {
-        let space = search.space();
-        let mut query = Query::of(&search.rows, ROW);
-        query.join("JOIN", &search.candidates, CANDIDATE, |query| {
-            on(query.sql(space.row), query.sql(space.candidate))
-        });
+    pub fn spatial_join(rows: &Rows, candidates: &Rows, on: Sql) -> Query {
+        let mut query = Query::of(rows, ROW);
+        query.join("JOIN", candidates, CANDIDATE, on);
         query.hazards.spatial_join = true;
         query
     }
 
-    /// `match key` and `match custom`.
-    pub(super) fn on_condition(&mut self, search: &mut Search) -> Pairs {
-        let has_keys = !search.conditions.equal.is_empty();
-        if !has_keys && let Some(pairs) = self.within_condition(search) {
-            return pairs;
-        }
-        if self.engine == Engine::Postgis {
-            match search.space.filter(|_| !has_keys) {
-                Some(_) => self.index_candidates(search),
-                None => self.store_candidates(search),
-            }
-            self.analyze(&search.rows, search.conditions.columns());
-            self.analyze(&search.candidates, search.conditions.columns());
-        }
-
-        // A codelist is joined after the two sides, and a spatial join takes no second condition.
+    /// `match key` and `match custom`. `spatial` indexes the search's other conditions.
+    pub(super) fn on_conditions(
+        &mut self,
+        search: &mut Search,
+        spatial: Option<usize>,
+        index: Option<Index>,
+    ) -> Pairs {
+        self.dialect.prepare_join(self, search, index);
+        // A codelist is joined after the two sides.
         let measures: Vec<_> =
             search.space.iter().flat_map(|space| [space.distance, space.overlap]).collect();
-        let can_join = |condition: &&Expr| {
-            !looks_up(condition) && !condition.columns().iter().any(|id| measures.contains(id))
-        };
-        let (mut joining, mut later): (Vec<_>, Vec<_>) =
-            search.conditions.all().into_iter().partition(can_join);
-        let spatial = joining.iter().position(|condition| is_spatial(condition)).filter(|_| !has_keys);
-        if let (Some(index), Engine::Duckdb) = (spatial, self.engine) {
-            let condition = joining.remove(index);
-            later.append(&mut joining);
-            joining.push(condition);
-        }
-        let mut query = Query::of(&search.rows, ROW);
+        let alone =
+            spatial.filter(|_| self.dialect.forms().joins_on_one_condition).map(|at| &search.others[at]);
+        let (joining, later): (Vec<_>, Vec<_>) = search.conditions().into_iter().partition(|it| {
+            !it.looks_up()
+                && !it.columns().iter().any(|id| measures.contains(id))
+                && alone.is_none_or(|alone| alone == *it)
+        });
         let forms = search.space.iter().flat_map(|it| [(it.given.0, it.own.0), (it.given.1, it.own.1)]);
         self.stand_ins = forms.filter(|(given, own)| given != own).collect();
-        query.join("JOIN", &search.candidates, CANDIDATE, |query| {
-            let conditions: Vec<_> = joining.iter().map(|condition| self.value(query, condition)).collect();
-            if conditions.is_empty() { "true".into() } else { conditions.join(" AND ") }
-        });
+        let on = if joining.is_empty() {
+            sql!("true")
+        } else {
+            Sql::join(joining.iter().map(|it| self.value(it)), " AND ")
+        };
         self.stand_ins.clear();
+        let mut query = Self::spatial_join(&search.rows, &search.candidates, on);
         query.hazards.spatial_join = spatial.is_some();
 
-        let owner = Some(search.rows.row_id());
-        let Some(space) = search.space else {
-            return Pairs { rows: self.pairs_of(query, search, &later), owner };
+        let Some(space @ Space { row, candidate, .. }) = search.space else {
+            return search.owned(self.pairs_of(query, search, &later));
         };
-        let distance = self.distance(&query, space);
-        let (row, candidate) = (query.sql(space.row), query.sql(space.candidate));
-        let distance = match self.engine {
-            Engine::Trino => distance,
-            _ => format!("CASE WHEN NOT (ST_IsEmpty({row}) OR ST_IsEmpty({candidate})) THEN {distance} END"),
-        };
+        let [row, candidate] = [row, candidate].map(|id| form!(self, native_geometry, id));
+        let distance = sql!("CASE WHEN NOT (ST_IsEmpty($row) OR ST_IsEmpty($candidate)) THEN $1 END"; self.distance(space), row, candidate);
         query.define(space.distance, distance);
-        let rows = self.pairs_of(query, search, &later);
-        Pairs { rows: self.by_distance(&rows, space), owner }
+        let pairs = self.pairs_of(query, search, &later);
+        search.owned(self.by_distance(&pairs, space))
     }
 
     /// The pairs, and each candidate that is in none, as a pair with no row.
-    pub(super) fn keeping_candidates(&mut self, search: &mut Search) -> Pairs {
+    pub(super) fn keeping_candidates(&mut self, search: &mut Search, choice: &Choice) -> Pairs {
         self.number_candidates(search);
-        let Pairs { rows: pairs, owner } = self.on_condition(search);
+        let Pairs { rows: pairs, owner } = self.find_pairs(search, choice);
         let mut query = Query::of(&search.candidates, CANDIDATE);
         query.join_by("LEFT JOIN", &pairs, "p", search.candidates.row_id());
         query.keep(owner.into_iter().chain(search.wanted.iter().copied()));
         Pairs { rows: self.finish(query, "all_candidates"), owner }
     }
 
+    /// The pairs of a query that has both sides, where those meet.
+    pub fn meeting_pairs(&mut self, mut query: Query, search: &Search) -> Rows {
+        query.define(search.space().distance, "0::float8");
+        self.pairs_of(query, search, &search.conditions())
+    }
+
+    /// The same where they need not, nearest first.
+    pub fn measured_pairs(&mut self, mut query: Query, search: &Search) -> Rows {
+        query.define(search.space().distance, self.distance(search.space()));
+        let pairs = self.pairs_of(query, search, &search.conditions());
+        self.by_distance(&pairs, search.space())
+    }
+
     /// Selects the pairs from a query that has both sides, and applies `conditions` to them.
-    pub(super) fn pairs_of(&mut self, mut query: Query, search: &Search, conditions: &[&Expr]) -> Rows {
+    pub fn pairs_of(&mut self, mut query: Query, search: &Search, conditions: &[&Expr]) -> Rows {
         self.define_overlap(&mut query, search);
         let mut kept = search.wanted.clone();
         kept.extend(search.space.map(|space| space.distance).into_iter().chain([search.rows.row_id()]));
@@ -186,15 +91,4 @@ impl Lowering<'_> {
         let pairs = self.finish(query, "pairs");
         self.filter(pairs, conditions, &kept)
     }
-}
-
-fn looks_up(condition: &Expr) -> bool {
-    condition.any(|expr| matches!(expr.kind, ExprKind::Lookup { .. }))
-}
-
-/// Whether the condition is a function of two geometries, which the engine may plan as a spatial join.
-fn is_spatial(condition: &Expr) -> bool {
-    let geometries =
-        condition.children().into_iter().filter(|child| child.ty == crate::types::Type::Geometry);
-    !matches!(condition.kind, ExprKind::Binary { .. }) && geometries.count() == 2
 }

@@ -1,15 +1,17 @@
 //! Collapses each row's pairs.
 
-use super::super::Lowering;
-use super::super::liveness::Live;
-use super::super::query::{Query, Rows};
 use super::Pairs;
 use crate::ir::{Aggregate, ColumnId, Match, Pairing, Reduce, Reduction};
+use crate::plan::Stage;
+use crate::plan::liveness::Live;
+use crate::sql::lower::{Lowering, Query, Rows};
+use crate::sql::tree::{Sql, sql};
 use crate::types::Type;
 
 impl Lowering<'_> {
     /// The last key of the result's order is never NULL, so it shows whether a row found a match.
-    pub(super) fn reduce(&mut self, pairs: Pairs, candidates: &Rows, step: &Match, live: &Live) -> Pairs {
+    pub(super) fn reduce(&mut self, pairs: Pairs, candidates: &Rows, step: &Match, stage: &Stage) -> Pairs {
+        let (live, owner) = (&stage.after, pairs.owner);
         match step.pairing.reduction() {
             Reduction::Plain(Reduce::None) => pairs,
             Reduction::Plain(Reduce::First { .. })
@@ -18,13 +20,16 @@ impl Lowering<'_> {
                 pairs
             }
             Reduction::Plain(Reduce::First { by }) => {
-                let carried = live.iter().copied().chain(pairs.owner).collect();
+                let carried = live.iter().copied().chain(owner).collect();
                 let rows = if by.is_empty() { pairs.rows } else { self.sort(&pairs.rows, by, &carried) };
-                self.first_pairs(Pairs { rows, owner: pairs.owner }, 1, live)
+                self.first_pairs(Pairs { rows, owner }, 1, live)
             }
             Reduction::Plain(Reduce::Agg(aggregates)) => {
-                let query = Query::of(&pairs.rows, "r");
-                self.collapse(query, &pairs, aggregates, live)
+                let rows =
+                    self.in_batches(pairs.rows, stage.batches, owner.map(Sql::from).into(), |this, rows| {
+                        this.collapse(Query::of(&rows, "r"), owner, aggregates, live)
+                    });
+                Pairs { rows, owner }
             }
             Reduction::Idw(idw) => self.interpolate(pairs, candidates, step, idw, live),
         }
@@ -34,19 +39,16 @@ impl Lowering<'_> {
     pub(super) fn collapse(
         &mut self,
         mut query: Query,
-        pairs: &Pairs,
+        owner: Option<ColumnId>,
         aggregates: &[(ColumnId, Aggregate)],
         live: &Live,
-    ) -> Pairs {
-        query.keep(pairs.owner);
-        self.aggregate(&mut query, aggregates, &pairs.rows.order, live);
+    ) -> Rows {
         let count = self.helper("pairs", Type::Int);
+        let order = std::mem::replace(&mut query.order, vec![count.into()]);
+        query.keep(owner);
+        self.select_aggregates(&mut query, aggregates, &order, live);
         query.add(count, "count(*)");
-        query.order = vec![count.into()];
-        query.clause(match pairs.owner {
-            Some(owner) => format!("GROUP BY {}", query.sql(owner)),
-            None => "HAVING count(*) > 0".to_owned(),
-        });
-        Pairs { rows: self.finish(query, "reduced"), owner: pairs.owner }
+        query.clause(owner.map_or(sql!("HAVING count(*) > 0"), |owner| sql!("GROUP BY $owner"; owner)));
+        self.finish(query, "reduced")
     }
 }

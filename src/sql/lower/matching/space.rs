@@ -1,15 +1,12 @@
 //! How a pair is measured.
 
-use super::super::Lowering;
-use super::super::query::{Key, Query, Rows};
-use super::super::shapes::Edges;
-use super::super::spheroid::unit_of;
 use super::Search;
-use crate::catalog::Shape;
 use crate::crs::CrsKind;
 use crate::ir::{ColumnId, Measure, Metric, PairGeometry, Pairing};
-use crate::sql::quote;
-use crate::types::{Engine, Type};
+use crate::plan::Geometry;
+use crate::sql::lower::{Edges, Lowering, Query, Rows};
+use crate::sql::tree::{Sql, sql};
+use crate::types::Type;
 
 #[derive(Clone, Copy)]
 pub struct Space {
@@ -34,7 +31,7 @@ impl Space {
     }
 
     pub fn unit(&self) -> f64 {
-        unit_of(self.metric)
+        self.metric.unit()
     }
 
     /// The greatest distance that counts as at most `limit`.
@@ -45,7 +42,7 @@ impl Space {
 
 impl Lowering<'_> {
     pub(super) fn enter_space(&mut self, search: &mut Search, pair: &PairGeometry, pairing: &Pairing) {
-        let crs = self.mapping.crs.as_ref().map(|crs| crs.kind);
+        let crs = self.crs().map(|crs| crs.kind);
         let is_in_degrees = pair.metric != Metric::Spheroid && crs == Some(CrsKind::LonLat);
         let row = self.add_placed(&mut search.rows, pair.row);
         let candidate = self.add_placed(&mut search.candidates, pair.candidate);
@@ -68,7 +65,7 @@ impl Lowering<'_> {
     }
 
     fn add_placed(&mut self, rows: &mut Rows, geometry: ColumnId) -> ColumnId {
-        match self.mapping.crs.as_ref().filter(|_| self.needs_placing(geometry)) {
+        match self.crs().filter(|_| self.needs_placing(geometry)) {
             Some(crs) => {
                 self.add_form(rows, geometry, "placed", |this, sql, edges| this.placed(sql, crs, edges))
             }
@@ -77,7 +74,7 @@ impl Lowering<'_> {
     }
 
     fn add_degrees(&mut self, rows: &mut Rows, geometry: ColumnId) -> ColumnId {
-        self.add_form(rows, geometry, "in_degrees", Self::in_degrees)
+        self.add_form(rows, geometry, "in_degrees", |this, sql, edges| this.in_degrees(sql, edges))
     }
 
     /// Adds a column for another form of `geometry`, whose edges are straight.
@@ -86,77 +83,65 @@ impl Lowering<'_> {
         rows: &mut Rows,
         geometry: ColumnId,
         label: &str,
-        form: impl FnOnce(&mut Self, &str, Edges) -> String,
+        form: impl FnOnce(&mut Self, &Sql, Edges) -> Sql,
     ) -> ColumnId {
-        let id = self.helper(label, Type::Geometry);
-        let mut query = Query::of(rows, "r");
-        query.keep(rows.ids());
-        query.add(id, form(self, &query.sql(geometry), self.edges_of(geometry)));
-        self.fence(&mut query);
-        *rows = self.finish(query, label);
-        self.inherit(id, geometry);
-        self.spherical.remove(&id);
-        self.in_range.insert(id);
+        let (mut query, id) = (Query::all(rows), self.helper(label, Type::Geometry));
+        query.add(id, form(self, &geometry.into(), self.edges_of(geometry)));
+        *rows = self.fenced(query, label);
+        *self.geometry_mut(id) =
+            Geometry { is_spherical: false, is_in_range: true, ..self.geometry(geometry) };
         id
     }
 
-    pub(super) fn is_point(&self, geometry: ColumnId) -> bool {
-        self.shapes.get(&geometry) == Some(&Shape::Point)
+    pub fn is_point(&self, geometry: ColumnId) -> bool {
+        self.geometry(geometry).is_point()
     }
 
-    pub(super) fn has_points(&self, space: Space) -> bool {
+    pub fn has_points(&self, space: Space) -> bool {
         self.is_point(space.row) || self.is_point(space.candidate)
     }
 
-    pub fn number(&self, value: f64) -> String {
-        if value.fract() == 0.0 && value < 1e15 {
-            value.to_string()
-        } else {
-            quote::float(value, self.engine)
-        }
-    }
-
-    /// The distance between the two geometries of `query`, which are not empty.
-    pub(super) fn distance(&mut self, query: &Query, space: Space) -> String {
-        let (row, candidate) = (query.sql(space.row), query.sql(space.candidate));
+    /// The distance between the two geometries, which are not empty.
+    pub fn distance(&mut self, space: Space) -> Sql {
+        let Space { row, candidate, .. } = space;
         if !space.is_spheroid() {
-            let distance = self.plane_distance(&row, &candidate, self.has_points(space));
-            self.scaled(distance, space.unit())
-        } else if self.is_point(space.row) && self.is_point(space.candidate) {
-            self.point_distance(&row, &candidate)
+            self.scaled(self.plane_distance(row, candidate, self.has_points(space)), space.unit())
+        } else if self.is_point(row) && self.is_point(candidate) {
+            self.point_distance(row, candidate)
         } else {
-            format!("{}({row}, {candidate})", self.ground_distance())
+            sql!("$1($row, $candidate)"; self.ground_distance(), row, candidate)
         }
     }
 
     /// Makes `overlap` readable in a query that has both sides, if anything reads it.
-    pub(super) fn define_overlap(&mut self, query: &mut Query, search: &Search) {
+    pub fn define_overlap(&mut self, query: &mut Query, search: &Search) {
         let Some(space) = search.space.filter(|space| search.needed().contains(&space.overlap)) else {
             return;
         };
-        let (row, candidate) = (query.sql(space.own.0), query.sql(space.own.1));
-        if self.engine == Engine::Trino {
-            let unit = quote::float(space.unit(), self.engine);
-            return query.define(space.overlap, self.call_helper("overlap", &[&row, &candidate, &unit]));
+        let (row, candidate) = space.own;
+        if !self.can().has_routines {
+            return query.define(
+                space.overlap,
+                sql!("@overlap($row, $candidate, $1)"; Sql::float(space.unit()), row, candidate),
+            );
         }
-        let [tidy_row, tidy_candidate] = [(&row, space.own.0), (&candidate, space.own.1)]
-            .map(|(sql, id)| if self.shapes.contains_key(&id) { sql.clone() } else { self.tidied(sql, id) });
-        let shared = format!("ST_Intersection({tidy_row}, {tidy_candidate})");
+        let tidy = [row, candidate]
+            .map(|id| if self.geometry(id).shape.is_some() { id.into() } else { self.tidied(id, id) });
+        let shared = sql!("ST_Intersection($1)"; Sql::list(&tidy));
         let area = self.measure(Measure::Area, space.metric, &shared);
         let length =
-            self.measure(Measure::Length, space.metric, &format!("ST_CollectionExtract({shared}, 2)"));
-        let both_polygons = format!("ST_Dimension({row}) = 2 AND ST_Dimension({candidate}) = 2");
-        query.define(space.overlap, format!("CASE WHEN {both_polygons} THEN {area} ELSE {length} END"));
+            self.measure(Measure::Length, space.metric, &sql!("ST_CollectionExtract($shared, 2)"; shared));
+        let overlap = sql!("CASE WHEN ST_Dimension($row) = 2 AND ST_Dimension($candidate) = 2 THEN $area ELSE $length END";
+            row, candidate, area, length);
+        query.define(space.overlap, overlap);
     }
 
     /// Puts the nearer pairs first.
-    pub(super) fn by_distance(&mut self, pairs: &Rows, space: Space) -> Rows {
-        let mut query = Query::of(pairs, "r");
-        query.keep(pairs.ids());
-        let rank = self.helper("nearness", Type::Float);
-        let grains = format!("{:e}", (1.0 / space.grain).round());
-        query.add(rank, format!("floor({} * {grains} + 0.5)", query.sql(space.distance)));
-        query.order.insert(0, Key::from(rank));
+    pub fn by_distance(&mut self, pairs: &Rows, space: Space) -> Rows {
+        let (mut query, rank) = (Query::all(pairs), self.helper("nearness", Type::Float));
+        query
+            .add(rank, sql!("floor($1 * $2 + 0.5)"; space.distance, Sql::float((1.0 / space.grain).round())));
+        query.order.insert(0, rank.into());
         self.finish(query, "by_distance")
     }
 }

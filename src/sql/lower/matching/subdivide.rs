@@ -3,208 +3,105 @@
 //! Their edges are searched in short runs instead. The runs keep the shape's own vertices, so a pair's
 //! distance is exactly its least to any run, or nothing where one lies inside the other.
 
-use super::super::Lowering;
-use super::super::liveness::Live;
-use super::super::query::{Query, Rows};
-use super::{CANDIDATE, Pairs, ROW, Search, Side};
-use crate::catalog::Shape;
-use crate::ir::{ColumnId, Pairing, Predicate};
-use crate::types::{Engine, Type};
-
-/// The edges in a part.
-const RUN: u32 = 16;
-
-/// A guess, for a detailed layer.
-const PARTS_PER_SHAPE: u64 = 32;
-
-/// A side is cut only if the other has this many times its rows.
-const OUTNUMBERED: u64 = 4;
-
-impl Search {
-    fn side(&mut self, side: Side) -> (&mut Rows, ColumnId) {
-        let space = self.space();
-        match side {
-            Side::Rows => (&mut self.rows, space.row),
-            Side::Candidates => (&mut self.candidates, space.candidate),
-        }
-    }
-}
+use super::{Pairs, ROW, Search};
+use crate::ir::ColumnId;
+use crate::plan::liveness::Live;
+use crate::plan::{Choice, Side};
+use crate::sql::lower::{Lowering, Query, Rows};
+use crate::sql::tree::{Sql, sql};
+use crate::types::Type;
 
 impl Lowering<'_> {
-    /// The pairs of `nearest` or `within`, if one side is worth cutting into parts.
-    pub(super) fn pairs_by_parts(&mut self, search: &mut Search, pairing: &Pairing) -> Option<Pairs> {
-        let k = match pairing {
-            Pairing::Nearest { k, .. } => Some(*k),
-            Pairing::Within { .. } => None,
-            _ => return None,
-        };
-        let side = self.side_to_cut(search, k)?;
+    /// The `k` nearest, or all in reach.
+    pub(super) fn subdivided(
+        &mut self,
+        search: &mut Search,
+        side: Side,
+        k: Option<u32>,
+        runs: &Choice,
+        inside: Option<&Choice>,
+    ) -> Pairs {
         let (space, owner) = (search.space(), search.rows.row_id());
         if side == Side::Candidates {
             self.number_candidates(search);
         }
-        let mut wanted = search.wanted.clone();
-        if wanted.remove(&space.overlap) {
-            wanted.extend([space.own.0, space.own.1]);
-        }
+        let wanted = search.with_overlap_inputs(search.wanted.clone());
         // The rows' columns, and those of a side that is cut, are fetched at the end.
-        let is_carried = |id: &ColumnId| side == Side::Rows && search.candidates.has(*id);
-        let keys: Vec<_> = search.candidates.order.iter().map(|key| key.id).collect();
-        let carried: Live = wanted
-            .iter()
-            .copied()
-            .filter(is_carried)
-            .chain(keys.clone())
-            .chain([owner, space.distance])
-            .collect();
+        let keys: Vec<_> = search.candidates.order.iter().map(|key| key.id).chain([owner]).collect();
+        let carried = wanted.iter().copied().filter(|id| side == Side::Rows && search.candidates.has(*id));
+        let carried: Live = carried.chain(keys.clone()).chain([space.distance]).collect();
         let slim = Search { wanted: carried.clone(), ..search.clone() };
 
-        let mut found = vec![self.near_parts(slim.clone(), side, pairing)];
-        found.extend(self.inside_cut_polygons(slim, side));
-        let aligned: Vec<_> = (found.iter())
-            .map(|rows| {
-                let mut query = Query::of(rows, "r");
-                query.keep(carried.iter().copied());
-                query.order = search.candidates.order.clone();
-                self.finish(query, "found")
-            })
-            .collect();
-        let mut pairs = self.union(&aligned, "all_parts");
+        let near = self.near_runs(slim.clone(), side, runs);
+        let inside = inside.map(|choice| self.inside_cut_polygons(slim, side, choice));
+        let aligned = [near].into_iter().chain(inside).map(|rows| {
+            let mut query = Query::of(&rows, "r");
+            query.keep(carried.iter().copied());
+            query.order = search.candidates.order.clone();
+            self.finish(query, "found")
+        });
+        let aligned: Vec<_> = aligned.collect();
+        let mut pairs = self.union(&aligned, "all_runs");
         if k != Some(1) {
-            pairs = self.least_of_each_pair(&pairs, &[&[owner], &keys[..]].concat(), space.distance);
+            pairs = self.first_of_each(&pairs, Sql::list(keys), space.distance.into(), 1, "least");
         }
-        let mut pairs = Pairs { rows: self.by_distance(&pairs, space), owner: Some(owner) };
+        let mut pairs = search.owned(self.by_distance(&pairs, space));
         if let Some(k) = k {
             pairs = self.first_pairs(pairs, k, &carried);
         }
-
-        let mut query = Query::of(&pairs.rows, "p");
-        for (rows, alias) in [(&search.rows, ROW), (&search.candidates, CANDIDATE)] {
-            if wanted.difference(&carried).any(|id| rows.has(*id)) {
-                query.join_by("JOIN", rows, alias, rows.row_id());
-            }
-        }
+        let mut query = search.fetch(&pairs.rows, &wanted);
         self.define_overlap(&mut query, search);
         query.keep(search.wanted.iter().copied().chain(carried));
-        Some(Pairs { rows: self.finish(query, "pairs"), owner: Some(owner) })
+        search.owned(self.finish(query, "pairs"))
     }
 
-    fn side_to_cut(&self, search: &Search, k: Option<u32>) -> Option<Side> {
-        let space = search.space();
-        let read = search.conditions.columns();
-        let is_worth = |geometry: ColumnId, own: &Rows, other: &Rows| {
-            self.detailed.contains(&geometry)
-                && ![geometry, space.distance, space.overlap].iter().any(|id| read.contains(id))
-                && own.estimate.zip(other.estimate).is_none_or(|(own, other)| own * OUTNUMBERED <= other)
-        };
-        if self.engine == Engine::Trino {
-            None
-        // A row's k nearest parts may all be of one candidate.
-        } else if k.is_none_or(|k| k == 1) && is_worth(space.candidate, &search.candidates, &search.rows) {
-            Some(Side::Candidates)
-        } else {
-            is_worth(space.row, &search.rows, &search.candidates).then_some(Side::Rows)
-        }
-    }
-
-    /// The pairs that the usual search finds with the parts in place of their side.
-    fn near_parts(&mut self, mut search: Search, side: Side, pairing: &Pairing) -> Rows {
-        let (needed, mut space) = (search.needed(), search.space());
+    /// The pairs that the usual search finds with the runs in place of their side.
+    fn near_runs(&mut self, mut search: Search, side: Side, choice: &Choice) -> Rows {
+        let (mut space, run) = (search.space(), self.helper("run", Type::Geometry));
         let (whole, geometry) = search.side(side);
-        let part = self.helper("part", Type::Geometry);
-        *whole = self.parts(whole, geometry, part, &needed);
+        *search.side_mut(side) = self.runs(whole, geometry, run, &search.needed());
         match side {
-            Side::Rows => (space.row, space.own.0) = (part, part),
-            Side::Candidates => (space.candidate, space.own.1) = (part, part),
+            Side::Rows => (space.row, space.own.0) = (run, run),
+            Side::Candidates => (space.candidate, space.own.1) = (run, run),
         }
-        search.space = Some(space);
-        search.cut = Some(side);
-        let pairs = self.find_pairs(&mut search, pairing);
+        (search.space, search.is_cut) = (Some(space), true);
+        let (pairs, comment) = (self.find_pairs(&mut search, choice), "Find the pairs of the runs");
         if pairs.owner.is_some() {
-            return self.store(pairs.rows, "near_parts", "Find the pairs of the parts");
+            return self.store(pairs.rows, "near_runs", comment);
         }
-        let mut query = Query::of(&search.rows_by_place(), ROW);
+        let mut query = Query::of(&search.asking(choice), ROW);
         query.join_lateral("JOIN", &pairs.rows, "p");
         query.keep(search.wanted.iter().copied());
-        let rows = self.finish(query, "of_parts");
-        self.store_in_slices(
-            rows,
-            &search,
-            Some(search.rows.row_id()),
-            "near_parts",
-            "Find the pairs of the parts",
-        )
+        let rows = self.finish(query, "of_runs");
+        self.store_in_slices(rows, choice, Some(search.rows.row_id()), "near_runs", comment)
     }
 
-    /// One row for each `part` of `geometry`, numbered in the order of the rows that they come from.
-    fn parts(&mut self, rows: &Rows, geometry: ColumnId, part: ColumnId, carried: &Live) -> Rows {
+    /// One row for each `run` of `geometry`, numbered in the order of the rows that they come from.
+    fn runs(&mut self, rows: &Rows, geometry: ColumnId, run: ColumnId, carried: &Live) -> Rows {
+        let runs = self.routine("runs", &self.dialect.routines().runs(self.plan.settings.tuning.run_edges));
         let mut query = Query::of(rows, "r");
         query.keep(carried.iter().copied());
-        let (whole, is_cut) = (query.sql(geometry), is_cut(&query.sql(geometry)));
-        let runs = match self.engine {
-            Engine::Duckdb => self.routine(
-                "runs",
-                &format!(
-                    "(v_shape) AS flatten([\n  \
-                     [ST_MakeLine([ST_Point(v_line[v_j].x, v_line[v_j].y) FOR v_j IN generate_series(v_i, least(v_i + {RUN}, len(v_line)))])\n    \
-                     FOR v_i IN range(1, len(v_line), {RUN})]\n  \
-                     FOR v_line IN [ST_Force2D(v_part.geom)::LINESTRING_2D\n    \
-                     FOR v_part IN ST_Dump(CASE WHEN ST_Dimension(v_shape) = 2 THEN ST_Boundary(v_shape) ELSE v_shape END)\n  \
-                     ]::STRUCT(x double, y double)[][]])"
-                ),
-            ),
-            _ => self.routine(
-                "runs",
-                &format!(
-                    "(v_shape geometry) RETURNS geometry[]\nLANGUAGE sql IMMUTABLE PARALLEL SAFE AS $routine$\n  \
-                     SELECT ARRAY(SELECT ST_MakeLine(geom ORDER BY path) FROM ST_DumpSegments(v_shape)\n    \
-                     GROUP BY path[:cardinality(path) - 1], (path[cardinality(path)] - 1) / {RUN})\n$routine$"
-                ),
-            ),
-        };
-        query.add(
-            part,
-            format!("unnest(CASE WHEN {is_cut}\n    THEN {runs}({whole}) ELSE ARRAY[{whole}] END)"),
-        );
-        query.estimate = rows.estimate.map(|count| count * PARTS_PER_SHAPE);
-        let cut = self.finish(query, "cut");
-        let number = self.helper("part_number", Type::Int);
+        query.add(run, sql!("unnest(CASE WHEN $1\n    THEN $runs($geometry) ELSE ARRAY[$geometry] END)"; self.is_cut(geometry), runs, geometry));
+        let (cut, number) = (self.finish(query, "cut"), self.helper("run_number", Type::Int));
         let numbered = self.number_as(&cut, number, &cut.ids());
-        self.store(numbered, "parts", "Cut long lines and outlines into short runs")
+        self.store(numbered, "runs", "Cut long lines and outlines into short runs")
     }
 
     /// The pairs that meet, where the polygon was cut down to its outline.
-    fn inside_cut_polygons(&mut self, mut search: Search, side: Side) -> Option<Rows> {
+    fn inside_cut_polygons(&mut self, mut search: Search, side: Side, choice: &Choice) -> Rows {
         let (whole, geometry) = search.side(side);
-        if !matches!(self.shapes.get(&geometry), None | Some(Shape::Polygons)) {
-            return None;
-        }
-        let mut query = Query::of(whole, "r");
-        query.keep(whole.ids());
-        query.filter(format!(
-            "ST_Dimension({}) = 2 AND {}",
-            query.sql(geometry),
-            is_cut(&query.sql(geometry))
-        ));
-        let polygons = self.finish(query, "outlined");
-        *whole = self.store(polygons, "cut_polygons", "Find the polygons that were cut");
-        let pairs = self.related(&mut search, Predicate::Intersects).rows;
-        Some(self.store(pairs, "inside", "Find what lies inside them"))
+        let polygons = self.those_where(
+            whole,
+            sql!("ST_Dimension($geometry) = 2 AND $1"; self.is_cut(geometry), geometry),
+            "outlined",
+        );
+        *search.side_mut(side) = self.store(polygons, "cut_polygons", "Find the polygons that were cut");
+        let pairs = self.find_pairs(&mut search, choice).rows;
+        self.store(pairs, "inside", "Find what lies inside them")
     }
 
-    fn least_of_each_pair(&mut self, pairs: &Rows, pair: &[ColumnId], distance: ColumnId) -> Rows {
-        let mut query = Query::of(pairs, "r");
-        query.keep(pairs.ids());
-        let pair: Vec<_> = pair.iter().map(|id| query.sql(*id)).collect();
-        let place = self.helper("place", Type::Int);
-        let window = format!("PARTITION BY {} ORDER BY {}", pair.join(", "), query.sql(distance));
-        query.add(place, format!("row_number() OVER ({window})"));
-        let placed = self.finish(query, "placed");
-        self.where_row(&placed, place, "= 1", "least")
+    fn is_cut(&self, shape: ColumnId) -> Sql {
+        let has_edges = self.is_kind(shape, &["LineString", "MultiLineString", "Polygon", "MultiPolygon"]);
+        sql!("ST_NPoints($shape) > $1 AND $has_edges"; 2 * self.plan.settings.tuning.run_edges, shape, has_edges)
     }
-}
-
-fn is_cut(shape: &str) -> String {
-    let kind = format!("upper(ST_GeometryType({shape})::text)");
-    format!("ST_NPoints({shape}) > {} AND ({kind} LIKE '%LINESTRING' OR {kind} LIKE '%POLYGON')", 2 * RUN)
 }

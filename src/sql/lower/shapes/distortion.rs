@@ -1,14 +1,11 @@
 //! Stops a run that would measure reprojected data where the working CRS is far from true.
 
-use super::super::Lowering;
-use super::super::inputs::Layer;
-use super::super::liveness::{self, Live, Reads};
-use super::super::query::{Query, Rows, nested};
-use super::super::routine::Routine;
 use super::lists::shapes;
 use crate::crs::{Crs, CrsKind};
 use crate::ir::{Body, ColumnId, Expr, ExprKind, Measure, Metric, Relation, Source, Step, StepKind};
-use crate::sql::{Action, quote};
+use crate::plan::liveness::{self, Live, Reads};
+use crate::sql::lower::{Lowering, Query, Routine, Rows};
+use crate::sql::tree::{Sql, Term, sql};
 use crate::types::Type::{self, Float};
 
 /// The share by which a length may be off.
@@ -53,83 +50,80 @@ impl Lowering<'_> {
     }
 
     /// For a file whose rows go where they cannot be tried as they are measured. All of a base's must pass.
-    pub fn guard_distortion_before_staging(&mut self, source: &Source, layer: &Layer) {
-        let is_measured =
-            |geom: &ColumnId| self.liveness.measures_in_plane && self.reprojected.contains(geom);
-        let Some(geom) = layer.geom.filter(is_measured) else { return };
-        let is_base = matches!(&self.mapping.body, Body::Pipeline { pipeline, .. }
-            if matches!(pipeline.input.relation, Relation::Source(index) if self.program.sources[index].name == source.name));
-        self.guard_distortion(&layer.rows, geom, Measure::Length, if is_base { "max" } else { "min" });
+    pub fn guard_distortion_before_staging(&mut self, source: &Source, rows: &Rows, geom: ColumnId) {
+        if !self.plan.liveness.measures_in_plane || !self.geometry(geom).is_reprojected {
+            return;
+        }
+        let is_base = matches!(&self.mapping().body, Body::Pipeline { pipeline, .. }
+            if matches!(pipeline.input.relation, Relation::Source(index) if self.plan.program.sources[index].name == source.name));
+        self.guard_distortion(rows, geom, Measure::Length, if is_base { "max" } else { "min" });
     }
 
     fn guard_measured(&mut self, mut rows: Rows, mut measured: Vec<(ColumnId, Measure)>) -> Rows {
         measured.sort_by_key(|(id, measure)| (*id, *measure == Measure::Area));
         measured.dedup_by_key(|(id, _)| *id);
         for (id, measure) in measured {
-            if rows.has(id) && self.reprojected.contains(&id) {
-                rows = self.stored(rows, &self.mapping.name, "Compute the rows to measure");
+            if rows.has(id) && self.geometry(id).is_reprojected {
+                rows = self.settled(rows, "Compute the rows to measure");
                 self.guard_distortion(&rows, id, measure, "max");
-                if measure == Measure::Length {
-                    self.reprojected.remove(&id);
-                }
+                self.geometry_mut(id).is_reprojected = measure != Measure::Length;
             }
         }
         rows
     }
 
     /// Stops the run if the distortion is too great at any row, for `max`, or at every row, for `min`.
-    pub fn guard_distortion(&mut self, rows: &Rows, geometry: ColumnId, measure: Measure, worst: &str) {
-        let Some(crs @ Crs { kind: CrsKind::Projected { metres_per_unit }, .. }) = &self.mapping.crs else {
+    pub fn guard_distortion(&mut self, rows: &Rows, shape: ColumnId, measure: Measure, worst: impl Term) {
+        let Some(crs @ Crs { kind: CrsKind::Projected { metres_per_unit }, .. }) = self.crs() else {
             return;
         };
         let distortion = self.distortion(crs, STEP / metres_per_unit, measure);
         let mut query = Query::of(rows, "r");
-        let shape = query.sql(geometry);
-        let corners = ["XMin", "YMin", "XMax", "YMax"].map(|side| format!("ST_{side}({shape})"));
-        query.filter(format!("NOT ST_IsEmpty({shape})"));
+        let corners = ["XMin", "YMin", "XMax", "YMax"].map(|side| sql!("ST_$side($shape)"; side, shape));
+        query.filter(sql!("NOT ST_IsEmpty($shape)"; shape));
         let cells = corners
             .each_ref()
-            .map(|corner| format!("floor({corner} / {})", (CELL / metres_per_unit).round()));
-        query.clause(format!("GROUP BY {}", cells.join(", ")));
-        let [west, south, east, north] = corners.map(|corner| format!("avg({corner})"));
-        let items = [
-            format!("{west} AS x1"),
-            format!("{south} AS y1"),
-            format!("{east} AS x2"),
-            format!("{north} AS y2"),
-        ];
+            .map(|corner| sql!("floor($corner / $1)"; (CELL / metres_per_unit).round(), corner));
+        query.clause(sql!("GROUP BY $1"; Sql::list(&cells)));
+        let items = corners.into_iter().zip(["x1", "y1", "x2", "y2"]);
+        let cells =
+            query.statement(items.map(|(corner, name)| (sql!("avg($corner)"; corner), Some(name.into()))));
         let (what, most) = match measure {
             Measure::Length => ("lengths", MOST_DISTORTION),
             Measure::Area => ("areas", 2.0 * MOST_DISTORTION),
         };
         let start =
-            quote::text(&format!("this measures data that lies where {} distorts {what} by ", crs.name()));
-        let end = quote::text(
+            Sql::text(format!("this measures data that lies where {} distorts {what} by ", crs.name()));
+        let end = Sql::text(
             "%\nwork in a CRS that is made for that area, or in EPSG:4326, where metres are right everywhere",
         );
-        let guard = format!(
-            "SELECT concat({start}, round(least(share, 99) * 100)::int, {end}) AS problem\n\
-             FROM (SELECT {worst}(greatest({distortion}(x1, y1), {distortion}(x2, y2))) AS share FROM {} AS cells) AS found\n\
-             WHERE share > {most}",
-            nested(&query.statement(&items))
-        );
-        self.push("Stop where the working CRS is not fit to measure", Action::Guard(guard));
+        let guard = sql!(
+            "SELECT concat($start, round(least(share, 99) * 100)::int, $end) AS problem\n\
+             FROM (SELECT $worst(greatest($distortion(x1, y1), $distortion(x2, y2))) AS share FROM $1 AS cells) AS found\n\
+             WHERE share > $most";
+            cells.nested(), start, end, worst, distortion, most);
+        self.guard("Stop where the working CRS is not fit to measure", &guard);
     }
 
     /// A routine for the share by which the plane is off at a point, in its worst direction or in area.
-    fn distortion(&mut self, crs: &Crs, step: f64, measure: Measure) -> String {
+    fn distortion(&mut self, crs: &Crs, step: f64, measure: Measure) -> Sql {
         let ways = [(0, 0), (1, 0), (0, 1), (1, 1), (1, -1)];
-        let star = ways.map(|(x, y)| format!("ST_Point(v_x + {x} * {step}, v_y + {y} * {step})"));
-        let star = self.project(&format!("ST_MakeLine(ARRAY[{}])", star.join(", ")), crs, &Crs::wgs84());
-        let ground = self.point_distance("v_star[1]", "v_tip");
-        let grounds =
-            self.each("v_ray", ["v_star"], |[tip]| format!("{} / {STEP}", ground.replace("v_tip", &tip)));
+        let star = ways.map(|(x, y)| sql!("ST_Point(v_x + $x * $step, v_y + $y * $step)"; x, step, y));
+        let star = self.project(&sql!("ST_MakeLine(ARRAY[$1])"; Sql::list(&star)), crs, &Crs::wgs84());
+        let ground = self.point_distance("v_star[1]", "$1");
+        let grounds = self.each(
+            "v_ray",
+            ["v_star"],
+            |[tip]| sql!("$1 / $STEP"; ground.fill(std::slice::from_ref(&tip)), STEP),
+        );
         let (name, result) = match measure {
             Measure::Length => {
-                let off =
-                    |at: usize, length: &str| format!("abs({length} / greatest(v_ground[{at}], 1e-9) - 1)");
+                let off = |at: usize, length: &'static str| {
+                    sql!("abs($length / greatest(v_ground[$at], 1e-9) - 1)";
+                        length, at)
+                };
                 let all = [off(2, "1"), off(3, "1"), off(4, "sqrt(2)"), off(5, "sqrt(2)")];
-                ("length_distortion", format!("greatest({})", all.join(", ")))
+                ("length_distortion", sql!("greatest($1)"; Sql::list(&all)))
             }
             // A parallelogram's area, from its sides and its diagonals.
             Measure::Area => (

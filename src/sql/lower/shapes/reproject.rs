@@ -1,13 +1,10 @@
 //! Takes geometry from one CRS to another.
 
-use super::super::Lowering;
-use super::super::routine::Routine;
-use super::super::spheroid::LONGEST_DEGREE;
 use super::Edges;
 use super::lists::shapes;
-use crate::crs::{Crs, CrsKind};
-use crate::sql::quote;
-use crate::types::Engine;
+use crate::crs::{Crs, CrsKind, DatumShift};
+use crate::sql::lower::{Lowering, Routine, form};
+use crate::sql::tree::{Sql, Term, sql};
 use crate::types::Type::{Bool, Float, Geometry};
 
 /// The most metres by which a straight edge may stray from its course, and a great circle from its own.
@@ -35,11 +32,7 @@ impl Leg {
 
     /// The most metres in a unit of each CRS.
     pub fn units(&self) -> [f64; 2] {
-        [&self.from, &self.to].map(|crs| match crs.kind {
-            CrsKind::Projected { metres_per_unit } => metres_per_unit,
-            _ if crs.is_angular => LONGEST_DEGREE,
-            _ => 1.0,
-        })
+        [self.from.longest_unit(), self.to.longest_unit()]
     }
 
     /// No shorter edge can stray, in metres.
@@ -48,9 +41,9 @@ impl Leg {
     }
 }
 
-impl Lowering<'_> {
-    /// The same places in `to`, with straight edges; axes are x, y. On PostGIS the result has its SRID, or 0.
-    pub fn transform(&mut self, geometry: &str, from: &Crs, to: &Crs, edges: Edges) -> String {
+impl<'a> Lowering<'a> {
+    /// The same places in `to`, with straight edges; axes are x, y. Where geometry has an SRID, it is that of `to`, or 0.
+    pub fn transform(&mut self, geometry: impl Term, from: &Crs, to: &Crs, edges: Edges) -> Sql {
         if edges == Edges::None || from.is_same_as(to) && edges == Edges::Straight {
             return self.project(geometry, from, to);
         }
@@ -79,25 +72,24 @@ impl Lowering<'_> {
             shortcut: None,
             locals: vec![("v_moved", Geometry, "v_projected".into())],
             returns: Geometry,
-            result: format!("CASE WHEN v_was_fine AND {is_fine}(v_moved, v_most_units) THEN v_moved END"),
+            result: sql!("CASE WHEN v_was_fine AND $is_fine(v_moved, v_most_units) THEN v_moved END"; is_fine),
         });
-        // Inside a lambda, DuckDB would set PROJ up anew for each batch of rows.
-        let (moved, careful) = (self.vertices_moved("v_shape", &whole), self.with_srid(&careful, to));
+        // Inside a lambda, PROJ would be set up anew for each batch of rows.
+        let (moved, careful) = (self.vertices_moved("v_shape", &whole), self.project(&careful, to, to));
         let routine = self.define(Routine {
             name: &whole.routine("reprojected"),
             parameters: &[("v_shape", Geometry)],
             shortcut: None,
             locals: Vec::new(),
             returns: Geometry,
-            result: format!(
-                "coalesce({kept}({moved},\n    {is_fine}(v_shape, {before}), {after}), {careful})"
-            ),
+            result: sql!("coalesce($kept($moved,\n    $is_fine(v_shape, $before), $after), $careful)";
+                kept, moved, is_fine, before, after, careful),
         });
-        format!("{routine}({geometry})")
+        sql!("$routine($geometry)"; routine, geometry)
     }
 
     /// A routine for whether no edge of a shape spans more than so many units.
-    fn is_fine(&mut self) -> String {
+    fn is_fine(&mut self) -> Sql {
         let has_long_edge = self.has_long_edge("v_sized", "v_units");
         self.define(Routine {
             name: "is_fine",
@@ -105,7 +97,9 @@ impl Lowering<'_> {
             shortcut: None,
             locals: vec![("v_sized", Geometry, "v_any".into())],
             returns: Bool,
-            result: format!("CASE WHEN ST_Length(v_sized) + ST_Perimeter(v_sized) <= v_units THEN true ELSE NOT {has_long_edge} END"),
+            result: sql!(
+                "CASE WHEN ST_Length(v_sized) + ST_Perimeter(v_sized) <= v_units THEN true ELSE NOT $has_long_edge END";
+                has_long_edge),
         })
     }
 
@@ -114,7 +108,7 @@ impl Lowering<'_> {
         Leg { from: from.clone(), to: to.clone(), edges, tolerance, tag }
     }
 
-    pub(super) fn pair_number(&mut self, from: &Crs, to: &Crs) -> usize {
+    pub fn pair_number(&mut self, from: &Crs, to: &Crs) -> usize {
         let known = self.crs_pairs.iter().position(|(a, b)| a == from && b == to);
         1 + known.unwrap_or_else(|| {
             self.crs_pairs.push((from.clone(), to.clone()));
@@ -123,16 +117,18 @@ impl Lowering<'_> {
     }
 
     /// Follows each line and ring of `geometry`. In longitude and latitude, the map has a `centre`.
-    fn carried(&mut self, geometry: &str, leg: &Leg, centre: Option<f64>) -> String {
+    fn carried(&mut self, geometry: impl Term, leg: &Leg, centre: Option<f64>) -> Sql {
         let followed = self.followed(leg);
-        let lines =
-            self.each("v_own_line", [&self.lines_of("v_part")], |[line]| format!("{followed}({line})"));
+        let lines = self.each("v_own_line", [&self.lines_of("v_part")], |[line]| {
+            sql!("$followed($line)";
+                followed, line)
+        });
         let point = self.vertices_moved("v_part", leg);
         let (line, polygon) = match centre {
-            None => ("ARRAY[v_lines[1]]".to_owned(), format!("ARRAY[{}]", self.right_side_out(leg))),
+            None => ("ARRAY[v_lines[1]]".into(), sql!("ARRAY[$1]"; self.right_side_out(leg))),
             Some(_) => (
-                format!("{}(v_lines[1], v_centre)", self.line_on_globe()),
-                format!("{}(v_lines, v_centre)", self.polygon_on_globe()),
+                sql!("$1(v_lines[1], v_centre)"; self.line_on_globe()),
+                sql!("$1(v_lines, v_centre)"; self.polygon_on_globe()),
             ),
         };
         let name = leg.routine(if centre.is_some() { "on_globe" } else { "on_plane" });
@@ -141,18 +137,20 @@ impl Lowering<'_> {
             parameters: &[("v_part", Geometry), ("v_centre", Float)],
             shortcut: Some((
                 "ST_IsEmpty(v_part) OR ST_Dimension(v_part) = 0".into(),
-                format!("ARRAY[{point}]"),
+                sql!("ARRAY[$point]"; point),
             )),
             locals: vec![("v_lines", shapes(), lines)],
             returns: shapes(),
-            result: format!("CASE WHEN ST_Dimension(v_part) = 1 THEN {line} ELSE {polygon} END"),
+            result: sql!("CASE WHEN ST_Dimension(v_part) = 1 THEN $line ELSE $polygon END"; line, polygon),
         });
-        let centre = quote::float(centre.unwrap_or(0.0), self.engine);
-        let parts = self.each_flat("v_own_part", [&self.parts_of("v_whole")], |[own]| {
-            format!("{part}({own}, v_whole_centre)")
-        });
+        let centre = Sql::float(centre.unwrap_or(0.0));
+        let parts = self.each_flat(
+            "v_own_part",
+            [&self.parts_of("v_whole")],
+            |[own]| sql!("$part($own, v_whole_centre)"; part, own),
+        );
         let assembled = self.assembled(&parts, "v_whole");
-        let result = format!("{}({assembled})", self.rejoined());
+        let result = sql!("$1($assembled)"; self.rejoined(), assembled);
         let routine = self.define(Routine {
             name: &name,
             parameters: &[("v_given_whole", Geometry), ("v_whole_centre", Float)],
@@ -161,12 +159,12 @@ impl Lowering<'_> {
             returns: Geometry,
             result,
         });
-        format!("{routine}({geometry}, {centre})")
+        sql!("$routine($geometry, $centre)"; routine, geometry, centre)
     }
 
     /// The polygon of the rings `v_lines`, which were those of `v_part`. One that holds the far side of the
     /// Earth comes out as all that it does not hold.
-    fn right_side_out(&mut self, leg: &Leg) -> String {
+    fn right_side_out(&mut self, leg: &Leg) -> Sql {
         let polygon = self.polygon_of("v_lines");
         let is_of_world = !matches!(leg.from.kind, CrsKind::Projected { .. });
         if !is_of_world || leg.edges != Edges::Straight || !matches!(leg.to.kind, CrsKind::Projected { .. }) {
@@ -180,18 +178,18 @@ impl Lowering<'_> {
             shortcut: None,
             locals: vec![("v_drawn", Geometry, "v_drawing".into())],
             returns: Geometry,
-            result: format!(
+            result: sql!(
                 "CASE WHEN NOT ST_IsValid(v_flat) THEN v_drawn\n    \
-                 WHEN ST_Distance({inner}, v_drawn) > 1 THEN {refusal}::geometry ELSE v_drawn END"
-            ),
+                 WHEN ST_Distance($inner, v_drawn) > 1 THEN $refusal::geometry ELSE v_drawn END";
+                inner, refusal),
         });
-        format!("{routine}(v_part, {polygon})")
+        sql!("$routine(v_part, $polygon)"; routine, polygon)
     }
 
     /// Stops the run at a vertex that has no place in the leg's second CRS.
-    pub(super) fn vertices_moved(&mut self, geometry: &str, leg: &Leg) -> String {
+    pub(super) fn vertices_moved(&mut self, geometry: impl Term, leg: &Leg) -> Sql {
         let moved = self.project(geometry, &leg.from, &leg.to);
-        // DuckDB answers with infinities where PostGIS fails.
+        // One engine answers with infinities where another fails.
         let (is_possible, refusal) =
             (self.is_possible("v_arrived", &leg.to, true), self.out_of_reach("v_sent", leg));
         let routine = self.define(Routine {
@@ -200,73 +198,43 @@ impl Lowering<'_> {
             shortcut: None,
             locals: vec![("v_arrived", Geometry, "v_arriving".into())],
             returns: Geometry,
-            result: format!("CASE WHEN NOT {is_possible} THEN {refusal}::geometry ELSE v_arrived END"),
+            result: sql!("CASE WHEN NOT $is_possible THEN $refusal::geometry ELSE v_arrived END";
+                is_possible, refusal),
         });
-        format!("{routine}({geometry}, {moved})")
+        sql!("$routine($geometry, $moved)"; routine, geometry, moved)
     }
 
     /// SQL that stops the run, since the leg's second CRS tears `shape` apart or has no place for it.
-    pub(super) fn out_of_reach(&mut self, shape: &str, leg: &Leg) -> String {
-        let near = |axis: &str| format!("round(ST_{axis}Min({shape})::decimal(18, 2), 2)");
-        let end = quote::text(&format!(
-            ") in {} reaches where {} does not: leave it out in an earlier mapping, or work in EPSG:4326",
-            leg.from.name(),
-            leg.to.name()
+    pub(super) fn out_of_reach(&mut self, shape: impl Term, leg: &Leg) -> Sql {
+        let near = |axis: &'static str| sql!("round(ST_${axis}Min($shape)::decimal(18, 2), 2)"; axis, shape);
+        let (from, to) = (leg.from.name(), leg.to.name());
+        let end = Sql::text(format!(
+            ") in {from} reaches where {to} does not: leave it out in an earlier mapping, or work in EPSG:4326"
         ));
-        let message = format!("concat('a shape near (', {}, ', ', {}, {end})", near("X"), near("Y"));
-        self.call_helper("fail", &[&message])
+        let message = sql!("concat('a shape near (', $1, ', ', $2, $end)"; near("X"), near("Y"), end);
+        sql!("@fail($message)"; message)
     }
 
-    fn with_srid(&self, geometry: &str, crs: &Crs) -> String {
-        match self.engine {
-            Engine::Postgis => format!("ST_SetSRID({geometry}, {})", crs.srid().unwrap_or(0)),
-            _ => geometry.to_owned(),
-        }
+    /// The run's one datum shift for the two CRSs, in either direction.
+    pub fn shift_between(&self, from: &Crs, to: &Crs) -> Option<&'a DatumShift> {
+        self.options.shifts.iter().find(|it| [(from, to), (to, from)].contains(&(&it.from, &it.to)))
     }
 
-    /// Moves each vertex, by the run's one datum shift for the two CRSs.
-    pub fn project(&mut self, geometry: &str, from: &Crs, to: &Crs) -> String {
+    /// Moves each vertex.
+    pub fn project(&mut self, geometry: impl Term, from: &Crs, to: &Crs) -> Sql {
         if from.is_same_as(to) {
-            return self.with_srid(geometry, to);
+            return form!(self, labelled, geometry, to.srid().unwrap_or(0));
         }
-        let number = self.pair_number(from, to);
-        let shift =
-            self.options.shifts.iter().find(|it| [(from, to), (to, from)].contains(&(&it.from, &it.to)));
-        let pinned = shift
-            .and_then(|it| it.pinned.as_ref().map(|[a, b]| if it.from == *from { [a, b] } else { [b, a] }));
-        let [source, target] = pinned.unwrap_or([&from.definition, &to.definition]).map(|it| quote::text(it));
-        if self.engine == Engine::Duckdb {
-            return format!("ST_Transform({geometry}, {source}, {target}, true)");
-        }
-        let by_text = |geometry: &str| {
-            self.with_srid(&format!("ST_Transform({geometry}, {source}::text, {target}::text)"), to)
+        self.pair_number(from, to);
+        let pinned = |it: &'a DatumShift| {
+            it.pinned.as_ref().map(|[a, b]| if it.from == *from { [a, b] } else { [b, a] })
         };
-        let srid =
-            |crs: &Crs| crs.srid().filter(|srid| crs.is_common() || self.options.rare_srids.contains(srid));
-        let Some((own, other)) = srid(from).zip(srid(to)) else { return by_text(geometry) };
-        let by_srid = |geometry: &str| format!("ST_Transform(ST_SetSRID({geometry}, {own}), {other})");
-        let Some(shift) = shift.filter(|_| pinned.is_some()) else {
-            return if from.is_code() && to.is_code() { by_srid(geometry) } else { by_text(geometry) };
-        };
-        // PostGIS reads text anew for each row, so it keeps its own shift where that is the same one.
-        let probes: Vec<_> = shift.probes.iter().map(|(x, y)| format!("{x:.4} {y:.4}")).collect();
-        let probes = format!("ST_Transform('SRID=4326;MULTIPOINT({})'::geometry, {own})", probes.join(", "));
-        let millimetre = if to.is_angular { "1e-8" } else { "1e-3" };
-        let result = format!(
-            "CASE WHEN ST_HausdorffDistance({},\n    {}) < {millimetre}\n    THEN {} ELSE {} END",
-            by_srid(&probes),
-            by_text(&probes),
-            by_srid("v_unshifted"),
-            by_text("v_unshifted")
-        );
-        let routine = self.define(Routine {
-            name: &format!("shifted_{number}"),
-            parameters: &[("v_unshifted", Geometry)],
-            shortcut: None,
-            locals: Vec::new(),
-            returns: Geometry,
-            result,
-        });
-        format!("{routine}({geometry})")
+        self.dialect.routines().project(
+            self,
+            &geometry.into(),
+            from,
+            to,
+            self.shift_between(from, to).and_then(pinned),
+        )
     }
 }
