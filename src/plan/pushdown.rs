@@ -189,8 +189,10 @@ impl<'a> Planner<'a> {
         let has_indexes = self.plan.settings.can.tables == Tables::Addressed;
         let reach = match step.pairing {
             Pairing::Spatial { .. } => Reach::Touching,
-            // A rare condition would have each row read the whole index.
-            Pairing::Nearest { k, .. } if has_indexes && step.filter.is_none() && rows <= tuning.few_rows => {
+            // A rare condition would have each row read the whole index, and a detailed row measure much of it.
+            Pairing::Nearest { k, .. }
+                if has_indexes && step.filter.is_none() && rows <= tuning.few_rows && !other.is_detailed =>
+            {
                 Reach::Nearest(k)
             }
             Pairing::Nearest { max_distance: Some(limit), .. } if !has_indexes => Reach::Within(limit),
@@ -208,9 +210,11 @@ impl<'a> Planner<'a> {
         // A child may lack the index, and then each of its rows is tried on every box.
         let is_worth = rows.saturating_mul(times) <= source.rows()? && !(are_many && table.has_children)
             || facts.is_covering_declared;
-        // Many rows, or polygons, would find much of a table, which is better searched where it stands.
+        // Many rows, or large shapes, would find much of a table, which is better searched where it stands.
         let is_better_in_place = has_indexes
-            && (are_many || other.may_be_polygons() && !matches!(reach, Reach::Nearest(_)))
+            && (are_many
+                || other.is_detailed
+                || other.may_be_polygons() && !matches!(reach, Reach::Nearest(_)))
             && !(facts.geography || Geometry::of_source(source, Default::default()).may_be_polygons())
             && table.is_plain_table
             && !self.statistics.get(&source.name).is_some_and(|survey| survey.must_be_copied)

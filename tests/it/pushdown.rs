@@ -414,3 +414,15 @@ fn many_rows_narrow_only_a_table_in_which_each_box_is_one_search() {
         }
     }
 }
+
+#[test]
+fn a_long_line_searches_a_table_where_it_stands() {
+    let project = Project::new();
+    let things = PointTable.create(&project, &TOWN, &among_far_points(&TOWN, &[]));
+    let vertices: Vec<_> = (0..200).map(|at| (at, at % 2)).collect();
+    project.write("line.csv", format!("wkt\n\"{}\"\n", TOWN.shape("LINESTRING", &vertices, true)));
+    let line = "source line = file 'line.csv' geometry=wkt crs=EPSG:25833\n".to_owned();
+    let pipelines = ["line { match nearest things }", "line { match within things max_distance=5m }"];
+    project.write("m.map", line + &mappings(&things, &pipelines));
+    assert_plans(&project, Engine::Postgis, &["up in the table's own index"; 2]);
+}

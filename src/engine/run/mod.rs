@@ -97,7 +97,7 @@ pub(crate) fn fit(
     let lineage = Lineage::of(program);
     sql::carried::pass_untouched(program, &lineage);
     survey::adopt_crss_of_tables(program, session);
-    options.statistics = survey::statistics(program, options, session);
+    survey::gather_statistics(program, options, session);
     Ok(lineage)
 }
 

@@ -22,29 +22,40 @@ const MOST_SEARCHED_ROWS: u64 = 2_000_000;
 
 const SAMPLED_ROWS: usize = 5_000;
 
-/// What the plan that `options` give so far would like to know.
-pub fn statistics(program: &Program, options: &Options, session: &mut Session) -> Statistics {
-    let (plan, mut statistics) = (options.plan(program), Statistics::new());
-    let measured: Vec<_> = program.mappings.iter().flat_map(measured_relations).collect();
-    for scan in plan.scans.iter().filter(|_| plan.settings.can.has_routines) {
-        let (source, Some(geometry)) = (scan.source, scan.geometry) else { continue };
+/// Adds to `options` what their plan would like to know.
+pub fn gather_statistics(program: &Program, options: &mut Options, session: &mut Session) {
+    if !sql::dialect(options.engine).capabilities().has_routines {
+        return;
+    }
+    // Detail decides which tables stay in place, so it is found first.
+    options.statistics = detail(program, options, session);
+    let mut statistics = options.statistics.clone();
+    for scan in options.plan(program).scans.iter().filter(|scan| scan.may_stay) {
+        let (source, Some(geometry), Some(_)) = (scan.source, scan.geometry, &session.server) else {
+            continue;
+        };
+        // A script outlives the rows of today, so it relies on the column's type alone.
+        let guess = (geometry.shape.is_none() && options.run_id.is_some())
+            .then(|| first_shape(source, session))
+            .flatten();
         let survey = statistics.entry(source.name.clone()).or_default();
+        survey.must_be_copied = must_be_copied(source, geometry.shape, guess, session);
+        survey.shape = guess.filter(|_| !survey.must_be_copied);
+    }
+    options.statistics = statistics;
+}
+
+fn detail(program: &Program, options: &Options, session: &mut Session) -> Statistics {
+    let measured: Vec<_> = program.mappings.iter().flat_map(measured_relations).collect();
+    let mut statistics = Statistics::new();
+    for scan in options.plan(program).scans.iter().filter(|scan| scan.pushed.area.is_none()) {
+        let (source, Some(geometry)) = (scan.source, scan.geometry) else { continue };
         let is_measured = measured
             .iter()
             .any(|it| matches!(it, Relation::Source(at) if program.sources[*at].name == source.name));
-        if is_measured
-            && !matches!(geometry.shape, Some(Shape::Point | Shape::Points))
-            && scan.pushed.area.is_none()
-        {
-            survey.is_detailed = is_detailed(source, options.tuning.plain_vertices, session) == Some(true);
-        }
-        if scan.may_stay && session.server.is_some() {
-            // A script outlives the rows of today, so it relies on the column's type alone.
-            let guess = (geometry.shape.is_none() && options.run_id.is_some())
-                .then(|| first_shape(source, session))
-                .flatten();
-            survey.must_be_copied = must_be_copied(source, geometry.shape, guess, session);
-            survey.shape = guess.filter(|_| !survey.must_be_copied);
+        if is_measured && !matches!(geometry.shape, Some(Shape::Point | Shape::Points)) {
+            statistics.entry(source.name.clone()).or_default().is_detailed =
+                is_detailed(source, options.tuning.plain_vertices, session) == Some(true);
         }
     }
     statistics
