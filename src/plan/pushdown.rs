@@ -3,7 +3,7 @@
 use super::conditions::below;
 use super::scan::Extent;
 use super::{Conditions, Geometry, Planner, Tables, geometry_facts};
-use crate::catalog::Location;
+use crate::catalog::{Location, Shape};
 use crate::crs::CrsKind;
 use crate::functions::Role;
 use crate::ir::*;
@@ -176,6 +176,16 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Whether nothing that is known so far keeps a table from being searched where it stands.
+    fn can_stay(&self, source: &Source) -> bool {
+        let survey = self.statistics.get(&source.name).copied().unwrap_or_default();
+        source.description.as_ref().is_some_and(|it| it.is_plain_table)
+            && source.crs().zip(self.crs).is_some_and(|(own, working)| own.is_same_as(working))
+            && !geometry_facts(source).is_some_and(|facts| facts.geography)
+            && !survey.must_be_copied
+            && Geometry::of_source(source, survey).shape != Some(Shape::Polygons)
+    }
+
     /// The part of `source` that the other side's shapes reach, if that is worth finding for so many `rows`.
     fn near(
         &self,
@@ -210,15 +220,14 @@ impl<'a> Planner<'a> {
         // A child may lack the index, and then each of its rows is tried on every box.
         let is_worth = rows.saturating_mul(times) <= source.rows()? && !(are_many && table.has_children)
             || facts.is_covering_declared;
-        // Many rows, or large shapes, would find much of a table, which is better searched where it stands.
-        let is_better_in_place = has_indexes
-            && (are_many
-                || other.is_detailed
-                || other.may_be_polygons() && !matches!(reach, Reach::Nearest(_)))
-            && !(facts.geography || Geometry::of_source(source, Default::default()).may_be_polygons())
-            && table.is_plain_table
-            && !self.statistics.get(&source.name).is_some_and(|survey| survey.must_be_copied)
-            && source.crs()?.is_same_as(self.crs?);
+        // Many rows, or large shapes, would find much of a table. But to learn what an untyped column holds takes a
+        // reading of it all, which a few rows do not repay.
+        let is_base = step.geometry.as_ref()?.candidate == shape;
+        let may_cover = other.may_be_polygons()
+            && !matches!(reach, Reach::Nearest(_))
+            && (is_base || facts.shape.is_some());
+        let is_better_in_place =
+            has_indexes && (are_many || other.is_detailed || may_cover) && self.can_stay(source);
         let is_served = self.has_boxes(source) && !self.is_staged(source) && (facts.indexed || !has_indexes);
         (is_in_reach && is_worth && is_served && !is_better_in_place).then_some(Area::Near {
             shape,

@@ -426,3 +426,24 @@ fn a_long_line_searches_a_table_where_it_stands() {
     project.write("m.map", line + &mappings(&things, &pipelines));
     assert_plans(&project, Engine::Postgis, &["up in the table's own index"; 2]);
 }
+
+#[test]
+fn an_untyped_table_of_points_is_joined_to_polygons_where_it_stands() {
+    let project = Project::new();
+    let things = AnyShapeTable.create(
+        &project,
+        &TOWN,
+        &among_far_points(&TOWN, &[TOWN.shape("POINT", &[(3, 3)], true)]),
+    );
+    project.sql("ALTER TABLE things ADD PRIMARY KEY (id)");
+    project.write("zone.csv", format!("wkt\n\"{}\"\n", TOWN.square((0, 0), 9, true)));
+    let zone = "source zone = file 'zone.csv' geometry=wkt crs=EPSG:25833\n".to_owned();
+    let pipeline = "things { match inside zone | group agg count(*) as n }";
+    project.write("m.map", zone + &mappings(&format!("{things} key=id"), &[pipeline]));
+    assert_plans(
+        &project,
+        Engine::Postgis,
+        &["for each of the candidates, look the other side up in the table's own index"],
+    );
+    assert_eq!(project.rows(Engine::Postgis, "m.map"), json!([[1]]));
+}

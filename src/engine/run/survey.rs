@@ -136,7 +136,7 @@ fn must_be_copied(
         |g: &str| names.map_or("false".into(), |names| format!("ST_GeometryType({g}) NOT IN ({names})"));
     // Polygons are copied in any case, to repair them.
     if matches!(declared.or(guess), None | Some(Shape::Polygons)) {
-        return guess.is_some() && has(&is_other);
+        return guess.is_none() || has(&is_other);
     }
     let is_indexed = geometry_facts(source).is_some_and(|facts| facts.indexed && !facts.geography);
     let is_searched = guess.is_some() || source.rows().is_none_or(|rows| rows <= MOST_SEARCHED_ROWS);
