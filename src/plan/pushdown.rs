@@ -3,7 +3,7 @@
 use super::conditions::below;
 use super::scan::Extent;
 use super::{Conditions, Geometry, Planner, Tables, geometry_facts};
-use crate::catalog::{Location, Shape};
+use crate::catalog::Shape;
 use crate::crs::CrsKind;
 use crate::functions::Role;
 use crate::ir::*;
@@ -125,10 +125,6 @@ impl<'a> Planner<'a> {
         let is_counted_twice = wanted.geom && self.plan.liveness.mappings.values().any(reads_twice);
         let may_scan_again = is_cheap && !is_counted_twice && self.whole_scan(source).is_none();
         (source.rows().is_some() && (wanted.readers == 1 || may_scan_again)).then_some(source)
-    }
-
-    fn is_staged(&self, source: &Source) -> bool {
-        matches!(source.location, Location::File(_)) && !self.plan.settings.can.reads_files
     }
 
     fn has_order(&self, source: &Source) -> bool {

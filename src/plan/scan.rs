@@ -137,6 +137,10 @@ impl<'a> Planner<'a> {
         })
     }
 
+    pub(super) fn is_staged(&self, source: &Source) -> bool {
+        matches!(source.location, Location::File(_)) && !self.plan.settings.can.reads_files
+    }
+
     fn scan(&self, source: &'a Source, relation: &Relation, pushed: Pushdown<'a>, passes: bool) -> Scan<'a> {
         let (can, wanted) = (self.plan.settings.can, self.plan.liveness.relations[relation].clone());
         let mut survey = self.statistics.get(&source.name).copied().unwrap_or_default();
@@ -162,7 +166,7 @@ impl<'a> Planner<'a> {
             && scan.reprojection().is_none();
         if scan.may_stay && geometry.is_none_or(|it| !it.may_be_polygons() && !survey.must_be_copied) {
             scan.access = Access::InPlace;
-        } else if is_file && !can.reads_files {
+        } else if self.is_staged(source) {
             scan.access = Access::Staged;
         } else if streams && !self.plan.settings.times_stages {
             scan.access = Access::Streamed;

@@ -29,11 +29,12 @@ pub fn gather_statistics(program: &Program, options: &mut Options, session: &mut
     }
     // Detail decides which tables stay in place, so it is found first.
     options.statistics = detail(program, options, session);
+    if session.server.is_none() {
+        return;
+    }
     let mut statistics = options.statistics.clone();
     for scan in options.plan(program).scans.iter().filter(|scan| scan.may_stay) {
-        let (source, Some(geometry), Some(_)) = (scan.source, scan.geometry, &session.server) else {
-            continue;
-        };
+        let (source, Some(geometry)) = (scan.source, scan.geometry) else { continue };
         // A script outlives the rows of today, so it relies on the column's type alone.
         let guess = (geometry.shape.is_none() && options.run_id.is_some())
             .then(|| first_shape(source, session))
